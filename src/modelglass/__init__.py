@@ -1,0 +1,70 @@
+"""Open any machine-learning model file, with no framework installed and without running it.
+
+with modelglass.open("model.onnx") as model:
+    model.tensors["fc.weight"].numpy()
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from modelglass._core import (
+    Data,
+    Error,
+    Finding,
+    FormatError,
+    Graph,
+    LimitError,
+    Limits,
+    Model,
+    Node,
+    Object,
+    Quantization,
+    Table,
+    Tensor,
+    UnknownFormatError,
+    Value,
+)
+from modelglass._formats import open
+from modelglass._formats.format import Format, Probe
+from modelglass._io import Folder, Source
+
+if TYPE_CHECKING:
+    from modelglass._core.statistics import Stats
+    from modelglass._export import export
+    from modelglass._tools.check import check
+    from modelglass._tools.diff import diff
+    from modelglass._tools.inventory import inventory
+    from modelglass._tools.scan import scan
+    from modelglass._tools.summary import summarize
+    from modelglass._viewer import view
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Data", "Error", "Finding", "Folder", "Format", "FormatError", "Graph", "LimitError", "Limits",
+    "Model", "Node", "Object", "Probe", "Quantization", "Source", "Stats", "Table", "Tensor",
+    "UnknownFormatError", "Value", "check", "diff", "export", "inventory", "open", "scan",
+    "summarize", "view",
+]  # fmt: skip
+
+# Loaded on first use, so that listing a file imports neither NumPy nor the server.
+_LAZY = {
+    "Stats": "_core.statistics",
+    "check": "_tools.check",
+    "diff": "_tools.diff",
+    "export": "_export",
+    "inventory": "_tools.inventory",
+    "scan": "_tools.scan",
+    "summarize": "_tools.summary",
+    "view": "_viewer",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'modelglass' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"modelglass.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

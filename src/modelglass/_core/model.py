@@ -1,0 +1,154 @@
+"""The one thing that every reader makes and every tool consumes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Literal, Self
+
+from modelglass._core.data import Data, Object, Table, find
+from modelglass._core.graph import Graph, Node
+from modelglass._core.inspection import name_tensors, nested_graphs, unreadable
+from modelglass._core.ops import category_of
+from modelglass._core.tensor import Tensor
+
+Severity = Literal["info", "warning", "error"]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something that a user should know. `subject` names what it is about, if not the file."""
+
+    code: str
+    severity: Severity
+    message: str
+    subject: str = ""
+
+
+class Model:
+    """An opened file. Close it, or use it in a `with` block, to release the file."""
+
+    def __init__(
+        self,
+        format: str,
+        *,
+        title: str = "",
+        version: str = "",
+        producer: str = "",
+        metadata: dict[str, Data] | None = None,
+        graphs: list[Graph] | None = None,
+        functions: list[Graph] | None = None,
+        data: Data = None,
+        vocabulary: Table | None = None,
+        parts: dict[str, Model] | None = None,
+    ) -> None:
+        self.format = format
+        self.title = title
+        self.version = version
+        self.producer = producer
+        self.metadata = {} if metadata is None else metadata
+        self.functions = [] if functions is None else functions
+        """Graphs that are reached through `Node.callee`."""
+        self.data = data
+        """What is not a graph: a state dict, a pickled object, settings."""
+        self.vocabulary = vocabulary
+        self.parts = {} if parts is None else parts
+        """The members of a bundle."""
+        self.code: list[Object] = []
+        """All that the format's own loader would import or run."""
+        self.findings: list[Finding] = []
+        self.name = ""
+        """The name of the file or folder that was opened."""
+        self.files: dict[str, int] = {}
+        """The path or URL, and size, of each file that the model was read from."""
+        self._graphs = [] if graphs is None else graphs
+        self._structure: Graph | None = None
+        self._tensors: Mapping[str, Tensor] | None = None
+        self._reported: set[Finding] = set()
+        self._close: Callable[[], None] | None = None
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """Entry points, main first. Once the model is open, this is never empty."""
+        if self._graphs or self._tensors is None:
+            return self._graphs
+        if self.parts and self.data is None:
+            return [graph for part in self.parts.values() for graph in part.graphs]
+        if self._structure is None:
+            from modelglass._core.structure import structure_graph
+
+            self._structure = structure_graph(self.data)
+        return [self._structure]
+
+    @property
+    def tensors(self) -> Mapping[str, Tensor]:
+        """Every stored tensor, under the file's name for it or else its dotted path."""
+        return finish(self)._tensors or {}
+
+    def nodes(self) -> Iterator[Node]:
+        """Every node once: of the graphs, their subgraphs, the functions and the parts."""
+        for graph in all_graphs(self):
+            yield from graph.nodes
+
+    def report(self, severity: Severity, code: str, message: str, subject: str = "") -> None:
+        """Add a finding, unless it is there already."""
+        finding = Finding(code, severity, message, subject)
+        if finding not in self._reported:
+            self._reported.add(finding)
+            self.findings.append(finding)
+
+    def warn(self, code: str, message: str, subject: str = "") -> None:
+        """Add a warning."""
+        self.report("warning", code, message, subject)
+
+    def close(self) -> None:
+        """Release the files. Structure stays readable; tensor values do not."""
+        if self._close:
+            self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Model({self.name!r}, {self.title or self.format}, {len(self.tensors):,} tensors)"
+
+
+def all_graphs(model: Model, *, structure: bool = True) -> Iterator[Graph]:
+    """Every graph once, outer before inner. `structure=False` builds no structure graph."""
+    roots: list[Graph] = []
+    models = [model]
+    for each in models:
+        roots += (finish(each).graphs if structure else each._graphs) + each.functions
+        models += each.parts.values()
+    return nested_graphs(roots)
+
+
+def has_computation(model: Model) -> bool:
+    """Whether there is more to draw than the structure of the data."""
+    return any(graph.kind == "computation" for graph in all_graphs(model, structure=False))
+
+
+def finish(model: Model) -> Model:
+    """Do, once, what every reader would otherwise repeat after building its model."""
+    if model._tensors is not None:
+        return model
+    graphs = list(nested_graphs(model._graphs + model.functions))
+    for graph in graphs:
+        for node in graph.nodes:
+            node.category = node.category or category_of(node.op)
+    tensors = name_tensors(find(model.data), graphs, find(model.metadata))
+    for fault, names in unreadable(tensors).items():
+        others = f" (and {len(names) - 1:,} more tensors)" if len(names) > 1 else ""
+        model.report(fault.severity, fault.code, fault.message + others, names[0])
+    for prefix, part in model.parts.items():
+        tensors |= {f"{prefix}/{key}": tensor for key, tensor in part.tensors.items()}
+        model.code += part.code
+        for found in part.findings:
+            subject = f"{prefix}/{found.subject}" if found.subject else prefix
+            model.report(found.severity, found.code, found.message, subject)
+    model._tensors = MappingProxyType(tensors)
+    return model

@@ -1,0 +1,183 @@
+"""A tensor that knows its dtype and shape at once, and reads its values only when asked."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from modelglass._core.limits import active_limits
+from modelglass._core.storage import Bytes, Dense, Fault, Missing, Storage
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+    from modelglass._core.statistics import Stats
+
+_MAX_RANK = 64  # NumPy's own limit.
+
+
+@dataclass(slots=True, eq=False)
+class Quantization:
+    """How stored numbers stand for real ones: real = scale * (q - zero_point).
+
+    `scheme` is one of these, or the file's own word for one that is not decoded:
+
+    - "per-tensor": one scale.
+    - "per-axis": a scale for each index along `axes`.
+    - "per-block": a scale for each `block_size` indices along `axes`, and for each index along
+      the other axes. `block_size` is one number, or one for each of `axes`.
+    - "block", "palette": the scales lie within the data, and `numpy()` gives real values.
+
+    `bits` is the number of bits in use, where the file states it.
+    """
+
+    scheme: str
+    scale: float | Sequence[float] | Tensor | None = None
+    zero_point: float | Sequence[float] | Tensor | None = 0
+    axes: tuple[int, ...] = ()
+    block_size: int | tuple[int, ...] | None = None
+    bits: int | None = None
+
+
+class Extent(NamedTuple):
+    """The bytes that a tensor spans. Tied tensors have the same `home` and overlap."""
+
+    home: Hashable
+    start: int
+    stop: int
+
+
+class Tensor:
+    """An n-dimensional array in a file.
+
+    `storage` is a `Source` of exactly the little-endian elements in C order, or a `Storage`.
+    With `strides`, the tensor is a view into a larger storage: both `strides` and `offset`
+    count elements.
+    """
+
+    __slots__ = (
+        "_limits", "_offset", "_storage", "_strides", "dtype", "name", "quantization", "shape",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        name: str,
+        dtype: str,
+        shape: Sequence[int],
+        storage: Storage | Bytes,
+        *,
+        quantization: Quantization | None = None,
+        strides: Sequence[int] | None = None,
+        offset: int = 0,
+    ) -> None:
+        self.name = name
+        self.dtype = dtype
+        self.shape = tuple(shape)
+        self.quantization = quantization
+        self._storage = storage if isinstance(storage, Storage) else Dense(storage)
+        self._strides = None if strides is None else tuple(strides)
+        self._offset = offset
+        self._limits = active_limits()
+        if reason := self._bad_layout():
+            self._storage = Missing(reason, code="bad-shape", nbytes=0)
+            self.shape = tuple(max(min(n, 1 << 63), -1) for n in self.shape[:_MAX_RANK])
+            self._strides = None
+
+    def _bad_layout(self) -> str | None:
+        shape, strides = self.shape, self._strides
+        if len(shape) > _MAX_RANK:
+            return f"a shape of {len(shape):,} dimensions cannot be read"
+        if shape and (min(shape) < 0 or math.prod(n or 1 for n in shape) >> 60):
+            return "the shape has a negative or impossibly large size"
+        if strides is None:
+            return None
+        if len(strides) != len(shape):
+            return f"{len(strides)} strides for {len(shape)} dimensions"
+        if not all(0 <= step < 1 << 63 for step in (*strides, self._offset)):
+            return "a stride or the offset is negative or impossibly large"
+        return None
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return 0 if self.shape and min(self.shape) < 0 else math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """Bytes as stored."""
+        return self._storage.size(self.dtype, min(self.size, self._span()))
+
+    def numpy(self) -> NDArray[Any]:
+        """Read the whole tensor as a read-only array, in logical order.
+
+        An affine-quantised tensor gives its stored integers, a block type gives float32, and a
+        sparse tensor gives its dense form.
+        """
+        array: NDArray[Any] = self[...]
+        return array
+
+    def dequantize(self) -> NDArray[Any]:
+        """Read the real values, in a dtype that NumPy has: float32 if they were quantised."""
+        from modelglass._core.values import select
+
+        array: NDArray[Any] = select(self, ..., "real")
+        return array
+
+    def stats(self) -> Stats:
+        """Summarise the real values, reading them in chunks."""
+        from modelglass._core.statistics import statistics
+
+        return statistics(self)
+
+    def tobytes(self) -> bytes:
+        """The bytes as stored. A view gives its own elements, in C order."""
+        from modelglass._core.values import stored_bytes
+
+        return stored_bytes(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        """Index as NumPy does, reading only what is needed."""
+        from modelglass._core.values import select
+
+        return select(self, index, "own")
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        array = self.numpy()
+        if dtype is None and not copy:
+            return array
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.name!r}, {self.dtype}, {self.shape})"
+
+    def _span(self) -> int:
+        """Elements of the storage from this tensor's first to its last."""
+        if self._strides is None or not self.size:
+            return self.size
+        return 1 + sum((n - 1) * step for n, step in zip(self.shape, self._strides, strict=True))
+
+
+def fault_of(tensor: Tensor) -> Fault | None:
+    """Why the values cannot be read, as far as can be told without reading them."""
+    needed = tensor._offset + tensor._span() if tensor.size else 0
+    return tensor._storage.fault(tensor.dtype, needed, exact=tensor._strides is None)
+
+
+def extent_of(tensor: Tensor) -> Extent:
+    storage = tensor._storage
+    home, start = storage.origin()
+    if isinstance(storage, Missing):  # One reason may be shared by unrelated tensors.
+        home = id(tensor)
+    if tensor._offset:
+        start += storage.size(tensor.dtype, tensor._offset)
+    return Extent(home, start, start + storage.size(tensor.dtype, tensor._span()))
+
+
+def renamed(tensor: Tensor, name: str) -> Tensor:
+    """The same stored values under another name."""
+    twin = copy.copy(tensor)
+    twin.name = name
+    return twin

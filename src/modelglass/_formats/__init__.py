@@ -1,0 +1,63 @@
+"""Readers, and `open`, which chooses one. See docs/adding-a-format.md."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from modelglass._core import Limits, Model
+from modelglass._core.limits import limited_by
+from modelglass._formats.detect import read_source
+from modelglass._io import Folder, Openable
+from modelglass._io.locate import locate
+from modelglass._io.session import Session
+
+
+def open(source: Openable, *, format: str | None = None, limits: Limits | None = None) -> Model:
+    """Read the structure of a model. Tensor values stay in the file until they are asked for.
+
+    `source` is a path, a folder, a URL, a binary file object or bytes. The format is told from
+    the content unless `format` names one. Nothing in the file is imported or run.
+    """
+    session = Session(limits)
+    try:
+        with limited_by(session.limits), _collector_paused():
+            found = locate(source, session)
+            if isinstance(found, Folder):
+                from modelglass._formats.folders import read_folder
+
+                model = read_folder(found, format)
+                model.name = os.path.basename(found.location)
+            else:
+                model = read_source(found, format)
+                model.name = found.name
+    except BaseException:
+        session.close()
+        raise
+    for message in session.damage:
+        model.report("error", "truncated", message)
+    model.files = dict(session.files)
+    model._close = session.close
+    return model
+
+
+@contextmanager
+def opened(source: Model | Openable) -> Iterator[Model]:
+    """For a tool that takes a model or anything that `open` takes. It closes what it opened."""
+    if isinstance(source, Model):
+        yield source
+    else:
+        with open(source) as model:
+            yield model
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Building a large graph takes three times as long with the cyclic collector running."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

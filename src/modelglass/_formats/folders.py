@@ -1,0 +1,167 @@
+"""Open a folder or an archive: find its model, or bundle its models.
+
+A file that a reader opened on the way, such as a shard, belongs to that reader's model.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from itertools import groupby
+
+from modelglass._core import Error, FormatError, LimitError, Model, Table, UnknownFormatError
+from modelglass._core.data import Columns
+from modelglass._core.model import finish
+from modelglass._formats.detect import identify, read_source
+from modelglass._io import Archive, Folder
+
+_MAX_PARTS = 1000
+_CLUTTER = re.compile(r"(^|/)(\.[^/]+|__MACOSX|__pycache__|node_modules)(/|$)")
+_TOKENIZERS = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
+# Names that stand for their whole folder, best first. A Hub repository holds one model many ways.
+_ENTRY_NAMES = (
+    r"(diffusion_pytorch_|adapter_)?model\.safetensors\.index\.json",
+    r"(diffusion_pytorch_|adapter_)?model(-0*1-of-\d+)?\.safetensors",
+    r"pytorch_model\.bin\.index\.json",
+    r"pytorch_model(-0*1-of-\d+)?\.bin",
+    r"saved_model\.pb(txt)?",
+)
+
+
+def read_folder(folder: Folder, format: str | None = None) -> Model:
+    folder = _snapshot_of(folder)
+    names = _candidates(folder, format)
+    models, failures = _read_all(folder, names, format)
+    if not models:
+        if failures:
+            name, error = next(iter(failures.items()))
+            raise type(error)(f"{name}: {error}") from error
+        kind = "archive" if isinstance(folder, Archive) else "folder"
+        raise UnknownFormatError(f"the {kind} holds no model in a known format{_hint(folder)}")
+    if len(models) == 1:
+        name, model = models.popitem()
+        _lend_vocabulary(folder.enter(posixpath.dirname(name)) if "/" in name else folder, model)
+    else:
+        model = finish(Model("bundle", title="Bundle", parts=models))
+    for name, error in failures.items():
+        model.report("error", "unread", str(error), name)
+    return model
+
+
+def _snapshot_of(folder: Folder) -> Folder:
+    """Step from a Hugging Face cache entry into the snapshot of its main branch."""
+    if not {"blobs", "snapshots"} <= set(folder.folders()):
+        return folder
+    snapshots = folder.enter("snapshots")
+    main = folder.find("refs/main")
+    wanted = main.peek(0, 200).decode(errors="replace").strip() if main else None
+    revisions = sorted(snapshots.folders(), key=lambda revision: revision != wanted)
+    return snapshots.enter(revisions[0]) if revisions else folder
+
+
+def _levels(folder: Folder) -> Iterator[list[str]]:
+    names: Iterator[str] = (name for name in folder.walk() if not _CLUTTER.search(name))
+    if isinstance(folder, Archive):
+        names = iter(sorted(names, key=lambda name: name.count("/")))
+    return (list(level) for _, level in groupby(names, lambda name: name.count("/")))
+
+
+def _candidates(folder: Folder, format: str | None) -> list[str]:
+    """What may be a model. In a directory, the search stops at the first level that has one."""
+    models: list[str] = []
+    companions: list[str] = []
+    for level in _levels(folder):
+        entries = {} if format else _entries(level)
+        if len(entries) == 1 and not models and not isinstance(folder, Archive):
+            return list(entries.values())
+        for name in level:
+            if entries.get(posixpath.dirname(name), name) == name or isinstance(folder, Archive):
+                role = _role(folder, name, format)
+                if role:
+                    (companions if role == "companion" else models).append(name)
+            if len(models) > _MAX_PARTS:
+                raise LimitError(f"over {_MAX_PARTS:,} models are here; use `modelglass inventory`")
+        if models and not isinstance(folder, Archive):
+            break
+    # An index comes first, so that its shards are not read twice.
+    return sorted(models or companions, key=lambda name: not name.lower().endswith(".json"))
+
+
+def _entries(level: list[str]) -> dict[str, str]:
+    """For each folder of a level that has one, the name that stands for it."""
+    entries: dict[str, str] = {}
+    for pattern in _ENTRY_NAMES:
+        for name in level:
+            parent, base = posixpath.split(name)
+            if re.fullmatch(pattern, base):
+                entries.setdefault(parent, name)
+    return entries
+
+
+def _role(folder: Folder, name: str, format: str | None) -> str | None:
+    files = dict(folder.session.files)
+    try:
+        found, _ = identify(folder.open(name))
+    except FormatError:
+        return "model"  # Reading it will report the cause.
+    finally:
+        folder.session.files = files  # A file that was only looked at is not the model's.
+    if found is None or isinstance(found, Folder):
+        return "model" if found else None
+    if format not in (None, found.id):
+        return None
+    return "companion" if found.companion else "model"
+
+
+def _read_all(
+    folder: Folder, names: list[str], format: str | None
+) -> tuple[dict[str, Model], dict[str, Error]]:
+    opened = folder.session.opened
+    claimed: set[str] = set()
+    models: dict[str, Model] = {}
+    failures: dict[str, Error] = {}
+    for name in names:
+        location = folder.locate(name)
+        if location in claimed:
+            continue
+        mark = len(opened)
+        try:
+            source = folder.open(name)
+            source.stands_for_folder = True
+            models[name] = read_source(source, format)
+        except UnknownFormatError as error:
+            if len(names) == 1:
+                failures[name] = error
+        except FormatError as error:
+            failures[name] = error
+        else:
+            claimed.update(other for other in opened[mark:] if other != location)
+    return (
+        {name: model for name, model in models.items() if folder.locate(name) not in claimed},
+        {name: error for name, error in failures.items() if folder.locate(name) not in claimed},
+    )
+
+
+def _lend_vocabulary(folder: Folder, model: Model) -> None:
+    name = next((name for name in _TOKENIZERS if name in folder.names()), None)
+    if name is None or model.vocabulary is not None:
+        return
+
+    def columns() -> Columns:
+        vocabulary = read_source(folder.open(name)).vocabulary
+        if vocabulary is None:
+            raise FormatError(f"{name} holds no vocabulary")
+        return vocabulary.columns
+
+    model.vocabulary = Table("vocabulary", columns, {"file": name})
+
+
+def _hint(folder: Folder) -> str:
+    """Why the first file is no model, if it is the only one or the cause has a name."""
+    from modelglass._formats.format import Probe
+    from modelglass._formats.refusal import known_cause
+
+    for name in folder.names()[:20]:
+        source = folder.find(name)
+        if source and (cause := known_cause(Probe(source))):
+            return f"; {name} is {cause}"
+    return ""

@@ -1,0 +1,38 @@
+"""Every format that is read. Where two tests pass and the suffix is no help, the first wins."""
+
+import warnings
+from functools import cache
+
+from modelglass._formats.format import Format
+from modelglass._formats.registry import flat, onnx, pickled, protobufs, weights
+
+FORMATS: list[Format] = [
+    *weights.FORMATS,
+    *flat.FORMATS,
+    *protobufs.FORMATS,
+    *onnx.FORMATS,
+    *pickled.FORMATS,
+]
+
+
+@cache
+def plugin_formats() -> list[Format]:
+    """The formats that other packages add through the `modelglass.formats` entry point."""
+    from importlib.metadata import entry_points
+
+    formats = []
+    for entry in entry_points(group="modelglass.formats"):
+        try:
+            row = entry.load()
+            if not isinstance(row, Format):
+                raise TypeError(f"{entry.value} is not a modelglass.Format")
+        except Exception as error:  # Someone else's code, which may raise anything.
+            warn_of_plugin(entry.name, error)
+        else:
+            formats.append(row)
+    return formats
+
+
+def warn_of_plugin(name: str, error: Exception) -> None:
+    message = f"the plug-in {name!r} is broken and was skipped: {type(error).__name__}: {error}"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -1,0 +1,11 @@
+"""Bytes: files, folders, archives, compression and URLs."""
+
+from modelglass._io.archive import Archive, open_tar, open_zip
+from modelglass._io.compression import inflate
+from modelglass._io.folder import Folder
+from modelglass._io.locate import Openable
+from modelglass._io.source import Source, source_of
+
+__all__ = [
+    "Archive", "Folder", "Openable", "Source", "inflate", "open_tar", "open_zip", "source_of",
+]  # fmt: skip

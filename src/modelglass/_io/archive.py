@@ -1,0 +1,155 @@
+"""Zip and tar files as folders. A stored member is a slice of the archive: none is extracted."""
+
+from __future__ import annotations
+
+import posixpath
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from modelglass._core import FormatError
+from modelglass._io.compression import Inflated, decode, file_blocks
+from modelglass._io.folder import Folder
+from modelglass._io.source import Source
+
+if TYPE_CHECKING:
+    import zipfile
+
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+_ZIP_CODECS = {8: "deflate", 12: "bz2", 93: "zstd"}
+_ZIP_LZMA = 14
+
+
+class Archive(Folder):
+    """The members under one prefix. `walk()` gives them in the archive's own order."""
+
+    def __init__(
+        self, source: Source, members: dict[str, Callable[[], Source]], prefix: str = ""
+    ) -> None:
+        outer = source.folder.locate(source.name) if source.folder else source.name
+        super().__init__(source._backing.session, f"{outer}/{prefix}".rstrip("/"))
+        self._source = source
+        self._members = members
+        self._prefix = prefix
+        self.repeated: list[str] = []
+        """Names that the archive holds more than once. All but the last end in `#1`, `#2`..."""
+
+    def walk(self) -> Iterator[str]:
+        prefix = self._prefix
+        return (name[len(prefix) :] for name in self._members if name.startswith(prefix))
+
+    def _list(self) -> tuple[list[str], list[str]]:
+        names = list(self.walk())
+        folders = {name.partition("/")[0] for name in names if "/" in name}
+        return [name for name in names if "/" not in name], list(folders)
+
+    def _open(self, name: str) -> Source | None:
+        member = self._members.get(self._prefix + name)
+        if member is None:
+            return None
+        source = member()
+        source.name, source.folder = name, self
+        return source
+
+    def _enter(self, relative_name: str) -> Folder:
+        return Archive(self._source, self._members, f"{self._prefix}{relative_name}/")
+
+
+def is_zip(head: bytes) -> bool:
+    return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def open_zip(source: Source) -> Archive:
+    import zipfile
+
+    try:
+        archive = zipfile.ZipFile(source.stream())
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        cause = "its directory is missing" if "not a zip" in str(error) else str(error)
+        raise FormatError(f"the zip archive is truncated or damaged: {cause}") from error
+    entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
+    return _archive(source, [(e.filename, partial(_member, source, archive, e)) for e in entries])
+
+
+def open_tar(source: Source) -> Archive:
+    import tarfile
+
+    members: list[tuple[str, Callable[[], Source]]] = []
+    try:
+        with tarfile.open(fileobj=source.stream(), mode="r:") as archive:
+            for entry in archive:
+                if entry.isreg() and not entry.issparse():
+                    members.append(
+                        (entry.name, partial(source.slice, entry.offset_data, entry.size))
+                    )
+                if entry.size < 0:
+                    raise tarfile.ReadError("a member has a negative size")
+    except (tarfile.TarError, ValueError, OverflowError, RecursionError, MemoryError) as error:
+        message = f"the tar archive is truncated or damaged: {error}"
+        if not members:
+            raise FormatError(message) from error
+        source._backing.session.damage.append(message)
+    return _archive(source, members)
+
+
+def _archive(source: Source, entries: list[tuple[str, Callable[[], Source]]]) -> Archive:
+    members: dict[str, Callable[[], Source]] = {}
+    archive = Archive(source, members)
+    for raw_name, member in entries:
+        # Nothing is extracted, so a name that climbs out is harmless once it is made relative.
+        name = posixpath.normpath("/" + raw_name.replace("\\", "/")).lstrip("/")
+        if name in members:
+            archive.repeated.append(name)
+            members[f"{name}#{len(archive.repeated)}"] = members[name]
+        members[name] = member
+    return archive
+
+
+def _member(source: Source, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Source:
+    # The local header's extra field may differ in length from the directory's.
+    magic, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(source.read(entry.header_offset, 30))
+    if magic != b"PK\x03\x04":
+        raise FormatError(f"the zip member {entry.filename} is damaged")
+    if entry.flag_bits & 1:
+        raise FormatError(f"the zip member {entry.filename} is encrypted")
+    stored = source.slice(entry.header_offset + 30 + name_bytes + extra_bytes, entry.compress_size)
+    if entry.compress_type == 0:
+        return stored
+    if entry.compress_type == _ZIP_LZMA:
+        blocks = partial(_lzma_blocks, archive, entry)
+    elif entry.compress_type in _ZIP_CODECS:
+        blocks = partial(_checked_blocks, stored, entry)
+    else:
+        raise FormatError(
+            f"{entry.filename} uses zip method {entry.compress_type}, which is not read"
+        )
+    return Source(Inflated(source._backing.session, blocks, entry.filename, entry.file_size))
+
+
+def _checked_blocks(stored: Source, entry: zipfile.ZipInfo, block_bytes: int) -> Iterator[bytes]:
+    checksum = 0
+    for block in decode(stored, _ZIP_CODECS[entry.compress_type], block_bytes):
+        checksum = zlib.crc32(block, checksum)
+        yield block
+    if entry.CRC not in (0, checksum):  # Qualcomm's converter writes 0 for every member.
+        raise FormatError(f"the zip member {entry.filename} is corrupt: its checksum is wrong")
+
+
+def _lzma_blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, _: int) -> Iterator[bytes]:
+    import lzma
+    import zipfile
+
+    try:
+        member = archive.open(entry)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise FormatError(f"the zip member {entry.filename} is damaged: {error}") from error
+    # zipfile inflates all of what it reads, so it is given little at a time.
+    return file_blocks(member, 4096, (lzma.LZMAError, zipfile.BadZipFile, MemoryError))

@@ -1,0 +1,125 @@
+"""The things that bytes come from. A `Source` is a range of one of these."""
+
+import os
+import stat
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import BinaryIO
+
+from modelglass._core import Error, FormatError
+from modelglass._io.session import Session
+
+# A model may keep each tensor in a file of its own. Past this many, each read opens its file.
+_MAX_DESCRIPTORS = 64
+
+
+class Backing(ABC):
+    known_size: int | None = None
+    """The size, if that can be had without reading everything."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def size(self) -> int:
+        return self.known_size or 0
+
+    def identity(self) -> Hashable:
+        return id(self)
+
+    @abstractmethod
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        """Fill `buffer` as far as there are bytes, and return how far. Safe across threads."""
+
+    def read(self, offset: int, length: int) -> bytes:
+        """Up to `length` bytes."""
+        buffer = memoryview(bytearray(length))
+        return bytes(buffer[: self.read_into(offset, buffer)])
+
+
+class MemoryBacking(Backing):
+    def __init__(self, session: Session, content: bytes) -> None:
+        super().__init__(session)
+        self._content = content
+        self.known_size = len(content)
+
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        piece = memoryview(self._content)[offset : offset + len(buffer)]
+        buffer[: len(piece)] = piece
+        return len(piece)
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self._content[offset : offset + length]
+
+
+class StreamBacking(Backing):
+    """A seekable file object, from its current position on. Its owner closes it."""
+
+    def __init__(self, session: Session, stream: BinaryIO) -> None:
+        super().__init__(session)
+        self._stream = stream
+        self._lock = threading.Lock()
+        self._start = stream.tell()
+        stream.seek(0, os.SEEK_END)
+        self.known_size = stream.tell() - self._start
+        stream.seek(self._start)
+
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        self.session.check_open()
+        filled = 0
+        with self._lock:
+            if getattr(self._stream, "closed", False):
+                raise Error("the file object that the model was opened from is closed")
+            self._stream.seek(self._start + offset)
+            while filled < len(buffer):
+                piece = self._stream.read(min(len(buffer) - filled, 1 << 24))
+                if not piece:
+                    break
+                buffer[filled : filled + len(piece)] = piece
+                filled += len(piece)
+        return filled
+
+
+class FileBacking(Backing):
+    """A regular file, read under a lock because Windows has no positioned read."""
+
+    def __init__(self, session: Session, path: str) -> None:
+        super().__init__(session)
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise FormatError(f"{os.path.basename(path)} is not a regular file")
+        self._path = path
+        self._version = _version(status)
+        self._lock = threading.Lock()
+        self._file: BinaryIO | None = None
+        self.known_size = session.files[path] = status.st_size
+
+    def identity(self) -> Hashable:
+        return self._path
+
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        with self._lock:
+            self.session.check_open()
+            if self._file is None and self.session.descriptors < _MAX_DESCRIPTORS:
+                self._file = open(self._path, "rb", buffering=0)  # noqa: SIM115
+                self.session.on_close(self._file.close)
+                self.session.descriptors += 1
+            if self._file is not None:
+                return self._fill(self._file, offset, buffer)
+            with open(self._path, "rb", buffering=0) as file:
+                return self._fill(file, offset, buffer)
+
+    def _fill(self, file: BinaryIO, offset: int, buffer: memoryview) -> int:
+        file.seek(offset)
+        filled = 0
+        while filled < len(buffer) and (count := file.readinto(buffer[filled:])):  # type: ignore[attr-defined]
+            filled += count
+        # Checked after the read, so that bytes of two versions are never mixed.
+        if _version(os.fstat(file.fileno())) != self._version:
+            name = os.path.basename(self._path)
+            raise FormatError(f"{name} has changed since it was opened; open it again")
+        return filled
+
+
+def _version(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns

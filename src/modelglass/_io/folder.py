@@ -1,0 +1,134 @@
+"""Folders of side files. All confinement is here: a name from a file cannot leave its folder."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+
+from modelglass._core import FormatError
+from modelglass._io.backing import FileBacking
+from modelglass._io.session import Session
+from modelglass._io.source import Source
+
+_NOT_RELATIVE = re.compile(r"^/|^[A-Za-z]:|^[A-Za-z][A-Za-z0-9+.-]*://|(^|/)\.\.(/|$)|\x00")
+
+
+class Folder(ABC):
+    """A directory, a directory in an archive, or a URL prefix. Names use `/`."""
+
+    def __init__(self, session: Session, location: str) -> None:
+        self.session = session
+        self.location = location
+
+    def names(self) -> list[str]:
+        """The files directly in this folder, sorted."""
+        return self._listing[0]
+
+    def folders(self) -> list[str]:
+        """The folders directly in this folder, sorted."""
+        return self._listing[1]
+
+    def walk(self) -> Iterator[str]:
+        """The relative name of every file at any depth, shallowest first."""
+        queue: list[tuple[str, Folder]] = [("", self)]
+        for prefix, folder in queue:
+            yield from (prefix + name for name in folder.names())
+            queue += [(f"{prefix}{name}/", folder.enter(name)) for name in folder.folders()]
+
+    def open(self, relative_name: str) -> Source:
+        """Raise `FormatError`, with the cause, if the file is missing or outside the folder."""
+        parent, name = posixpath.split(_confined(relative_name))
+        folder = self._enter(parent) if parent else self
+        source = folder._open(name)
+        if source is None:
+            raise FormatError(f"the file {relative_name} is missing")
+        self.session.opened.append(folder.locate(name))
+        return source
+
+    def find(self, relative_name: str) -> Source | None:
+        """`open`, for a file that need not be there."""
+        try:
+            return self.open(relative_name)
+        except FormatError:
+            return None
+
+    def enter(self, relative_name: str) -> Folder:
+        return self._enter(_confined(relative_name))
+
+    def locate(self, relative_name: str) -> str:
+        """A path that tells this file from every other."""
+        return f"{self.location}/{relative_name}"
+
+    @cached_property
+    def _listing(self) -> tuple[list[str], list[str]]:
+        files, folders = self._list()
+        return sorted(files), sorted(folders)
+
+    @abstractmethod
+    def _list(self) -> tuple[list[str], list[str]]:
+        """Files, then folders."""
+
+    @abstractmethod
+    def _open(self, name: str) -> Source | None: ...
+
+    @abstractmethod
+    def _enter(self, relative_name: str) -> Folder: ...
+
+
+class Directory(Folder):
+    """A link may lead into `roots` only.
+
+    Those are the folder that was opened, the folder of the opened file's own target, and the
+    `blobs` of a Hugging Face cache entry, into which all of its snapshots link.
+    """
+
+    def __init__(self, session: Session, path: str, roots: tuple[str, ...] = ()) -> None:
+        super().__init__(session, path)
+        self._roots = roots or _roots_of(path)
+
+    def _list(self) -> tuple[list[str], list[str]]:
+        try:
+            with os.scandir(self.location) as scan:
+                entries = list(scan)
+        except (FileNotFoundError, NotADirectoryError):
+            return [], []
+        files = [entry.name for entry in entries if os.path.isfile(entry)]
+        return files, [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+    def _open(self, name: str) -> Source | None:
+        path = os.path.join(self.location, name)
+        if not os.path.exists(path):
+            return None
+        target = os.path.realpath(path)
+        if not any(target.startswith(os.path.join(root, "")) for root in self._roots):
+            raise FormatError(f"{name} is a link that leads out of the model's folder")
+        return Source(FileBacking(self.session, path), name, self)
+
+    def _enter(self, relative_name: str) -> Folder:
+        path = os.path.normpath(os.path.join(self.location, relative_name))
+        return Directory(self.session, path, self._roots)
+
+
+def open_file(session: Session, path: str) -> Source:
+    """The file that the user named, which may be a link to anywhere."""
+    parent, name = os.path.split(os.path.abspath(path))
+    roots = (*_roots_of(parent), os.path.dirname(os.path.realpath(path)))
+    backing = FileBacking(session, os.path.join(parent, name))
+    return Source(backing, name, Directory(session, parent, roots))
+
+
+def _roots_of(path: str) -> tuple[str, ...]:
+    real = os.path.realpath(path)
+    entry, found, _ = real.rpartition(f"{os.sep}snapshots{os.sep}")
+    return (real, os.path.join(entry, "blobs")) if found else (real,)
+
+
+def _confined(relative_name: str) -> str:
+    name = relative_name.replace("\\", "/")
+    if _NOT_RELATIVE.search(name):
+        raise FormatError(f"the name {relative_name} leads outside the model's folder")
+    return posixpath.normpath(name)

@@ -1,0 +1,65 @@
+"""From whatever a user hands to `open` to a `Source` or a `Folder`."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import BinaryIO, TypeAlias
+
+from modelglass._core import Error
+from modelglass._io.backing import MemoryBacking, StreamBacking
+from modelglass._io.compression import Inflated
+from modelglass._io.folder import Directory, Folder, open_file
+from modelglass._io.session import Session
+from modelglass._io.source import Source
+
+Openable: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
+
+
+def is_url(target: object) -> bool:
+    return isinstance(target, str) and _URL.match(target) is not None
+
+
+def locate(target: Openable, session: Session) -> Source | Folder:
+    if isinstance(target, bytes | bytearray | memoryview):
+        session.files["<bytes>"] = len(content := bytes(target))
+        return Source(MemoryBacking(session, content))
+    if isinstance(target, str) and is_url(target):
+        from modelglass._io.remote import locate_url
+
+        return locate_url(target, session)
+    if isinstance(target, str | os.PathLike):
+        path = os.fspath(target)
+        if os.path.isdir(path):
+            return Directory(session, os.path.abspath(path))
+        os.stat(path)  # So that an error names the path as the user wrote it.
+        return open_file(session, path)
+    if not hasattr(target, "read") or not isinstance(target.read(0), bytes):
+        kind = type(target).__name__
+        raise TypeError(f"expected a path, a URL, bytes or a binary file object, got {kind}")
+    name = getattr(target, "name", "")
+    name = os.path.basename(name) if isinstance(name, str) else ""
+    if not target.seekable():
+        return _piped(target, name, session)
+    backing = StreamBacking(session, target)
+    session.files[name or "<file object>"] = backing.size()
+    return Source(backing, name)
+
+
+def _piped(stream: BinaryIO, name: str, session: Session) -> Source:
+    """Copy a stream that cannot seek to the temporary file."""
+    head = stream.read(1 << 16)
+    label = name or "<stream>"
+    session.files[label] = len(head)
+
+    def blocks(block_bytes: int) -> Iterator[bytes]:
+        yield head
+        while block := stream.read(block_bytes):
+            session.files[label] += len(block)
+            yield block
+
+    backing = Inflated(session, blocks, name, None)
+    if not backing.size():
+        raise Error("the stream is empty")
+    return Source(backing, name)

@@ -1,0 +1,1 @@
+"""Questions about a `Model`. A tool never branches on the format."""
