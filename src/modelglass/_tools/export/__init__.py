@@ -1,0 +1,1 @@
+"""Write a model's structure or weights to a file."""
