@@ -1,0 +1,140 @@
+"""The command line. Each command is a module here, imported only when it is used.
+
+A command's docstring is its help. It has `EXAMPLES`, `configure(parser)` to add its arguments,
+and `run(arguments)`, which returns the exit code.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import modelglass
+from modelglass._cli import terminal
+from modelglass._cli.arguments import naming
+from modelglass._core import Error
+
+COMMANDS = {
+    "info": "what a model is, how big, and where the size is",
+    "tree": "how it is built",
+    "nodes": "list or search its operations",
+    "tensors": "list its weights, with statistics if asked",
+    "show": "one tensor, node or value in full",
+    "vocab": "list or search its tokens, or tokenise a text",
+    "check": "is it broken?",
+    "diff": "what changed between two models?",
+    "scan": "what would loading it run?",
+    "export": "write its structure, weights or picture to a file",
+    "view": "open it in the browser",
+    "inventory": "list the models in a folder or bucket",
+    "formats": "what can be read",
+}
+
+_EXAMPLES = """\
+modelglass model.onnx
+modelglass view model.onnx
+modelglass tensors checkpoint.pt --stats
+modelglass diff --help"""
+_EXIT_CODES = "exit codes: 0 fine; 1 the answer is no; 2 it could not be done"
+_TAKE_ANY_TEXT = ("--slice", "--encode")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    terminal.prepare()
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return _run(list(sys.argv[1:] if argv is None else argv))
+    except (Error, OSError) as error:
+        terminal.say(_cause(error), "error")
+        return 2
+    except KeyboardInterrupt:
+        terminal.say("interrupted")
+        return 130
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    command = importlib.import_module(f"modelglass._cli.{name}")
+    parser = _Parser(f"modelglass {name}", command.__doc__, command.EXAMPLES)
+    parser.set_defaults(run=command.run)
+    command.configure(parser)
+    return parser
+
+
+def _run(words: list[str]) -> int:
+    if words[:1] == ["help"] and not os.path.exists("help"):
+        words = [*words[1:], "--help"]
+    if not words or words[0] in ("-h", "--help"):
+        terminal.write([_overview()])
+        return 0
+    if words[0] in ("-V", "--version"):
+        terminal.write([f"modelglass {modelglass.__version__}"])
+        return 0
+    name = words.pop(0) if words[0] in COMMANDS else _default_command(words[0])
+    arguments = command_parser(name).parse_intermixed_args(_bound(words))
+    with naming(getattr(arguments, "file", None)):
+        status: int = arguments.run(arguments)
+    return status
+
+
+def _default_command(word: str) -> str:
+    if word.isalpha() and not os.path.exists(word):
+        import difflib
+
+        close = difflib.get_close_matches(word, COMMANDS, 1)
+        hint = f"did you mean `{close[0]}`?" if close else "see `modelglass --help`"
+        raise Error(f"{word}: no such file or command; {hint}")
+    return "info"
+
+
+def _bound(words: list[str]) -> list[str]:
+    """Join `--slice -3:` into one word, or argparse would take the value for an option."""
+    rest = iter(words)
+    return [
+        f"{word}={value}"
+        if word in _TAKE_ANY_TEXT and (value := next(rest, None)) is not None
+        else word
+        for word in rest
+    ]
+
+
+def _overview() -> str:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: modelglass COMMAND ...\n"
+        "       modelglass FILE        the same as `modelglass info FILE`\n"
+        "       modelglass --version\n\n"
+        "Look inside any machine-learning model file, without running it.\n\n"
+        f"commands:\n{commands}\n\n{_examples(_EXAMPLES)}\n\n{_EXIT_CODES}"
+    )
+
+
+def _examples(lines: str) -> str:
+    return "examples:\n" + "\n".join(f"  {line}" for line in lines.strip().splitlines())
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, prog: str, description: str | None, examples: str) -> None:
+        super().__init__(
+            prog,
+            description=description,
+            epilog=_examples(examples),
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,  # Or a new flag could break a script.
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise Error(f"{message}; see `{self.prog} --help`")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)
+
+
+def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
+    terminal.say(str(message), "warning")

@@ -1,0 +1,93 @@
+"""The arguments that commands share, and opening the model that they name."""
+
+import argparse
+import dataclasses
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import modelglass
+from modelglass._cli import terminal
+from modelglass._core import Error, Limits, Model
+
+_LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
+_UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+
+
+class _NamedError(Error):
+    """Its message already starts with the file."""
+
+
+def add_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a model file, folder or URL; - for stdin")
+
+
+def add_common(parser: argparse.ArgumentParser, *, json: bool = True, format: bool = True) -> None:
+    """Add --json, --format and --limit. Call it last, so that they end the help."""
+    if json:
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if format:
+        parser.add_argument(
+            "--format", metavar="ID", help="read as this format instead of detecting one"
+        )
+    parser.add_argument(
+        "--limit",
+        metavar="NAME=N",
+        type=_limit,
+        action="append",
+        default=[],
+        help=f"change what a file may cost: {', '.join(_LIMIT_NAMES)}; N may end in K, M, G or T",
+    )
+
+
+def limits_of(arguments: argparse.Namespace) -> Limits:
+    return Limits(**dict(arguments.limit))
+
+
+def open_model(arguments: argparse.Namespace, path: str | None = None) -> Model:
+    """Open `path`, by default FILE, with the --format and --limit that were given."""
+    path = arguments.file if path is None else path
+    source = sys.stdin.buffer if path == "-" else path
+    with naming(path):
+        model = modelglass.open(source, format=arguments.format, limits=limits_of(arguments))
+    gc.freeze()  # A large graph lives until the process ends; collections need not walk it.
+    return model
+
+
+def report_damage(model: Model) -> None:
+    """Warn that a listing may be incomplete, in a command that does not show findings."""
+    errors = [finding for finding in model.findings if finding.severity == "error"]
+    if errors:
+        subject = f"{errors[0].subject}: " if errors[0].subject else ""
+        more = f" (`modelglass check` lists {len(errors) - 1:,} more)" if errors[1:] else ""
+        terminal.say(f"{subject}{errors[0].message}{more}", "warning")
+
+
+@contextmanager
+def naming(path: object) -> Iterator[None]:
+    """Start the message of any error with the file that it is about."""
+    try:
+        yield
+    except (Error, MemoryError) as error:
+        cause = str(error) if isinstance(error, Error) else "not enough memory"
+        if isinstance(error, _NamedError) or not isinstance(path, str):
+            raise _NamedError(cause) from error
+        named = cause.startswith((f"{path}: ", f"{path} "))
+        raise _NamedError(cause if named else f"{path}: {cause}") from error
+
+
+def count(text: str) -> int:
+    """An argument type: a whole number from zero up."""
+    if not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"expected a whole number, got {text!r}")
+    return int(text)
+
+
+def _limit(text: str) -> tuple[str, int]:
+    name, _, amount = text.partition("=")
+    if name not in _LIMIT_NAMES:
+        raise argparse.ArgumentTypeError(f"the limits are {', '.join(_LIMIT_NAMES)}")
+    unit = _UNITS.get(amount[-1:].lower())
+    digits = (amount[:-1] if unit else amount).replace(",", "").replace("_", "")
+    return name, count(digits) * (unit or 1)

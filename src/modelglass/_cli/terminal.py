@@ -1,0 +1,193 @@
+"""Write to the terminal. Whatever passes through `styled`, `table` or `say` cannot steer it.
+
+rich decides on colour, measures wide characters and draws progress. Columns are aligned here,
+because a rich table takes minutes over 100,000 rows.
+"""
+
+from __future__ import annotations
+
+import codecs
+import io
+import itertools
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+from modelglass._core.text import printable
+from modelglass._tools.jsonable import SCHEMA, json_text
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+SEVERITY_STYLES = {"error": "bold red", "warning": "yellow", "info": "dim"}
+
+_MAX_COLUMN_WIDTH = 100  # A longer cell pushes its own row along, and no other.
+_QUIET_SECONDS = 0.5
+_ASCII = dict(zip("×·│├└─█▏▎▍▌▋▊▉▁▂▃▄▅▆▇", "x-||`-#   ####__.-=+*", strict=True))
+_ASCII |= {"…": "...", "→": "->", "←": "<-"}
+
+
+class Column(NamedTuple):
+    title: str = ""
+    style: str = ""
+    right: bool = False
+
+
+class Cell(NamedTuple):
+    """Text with a style other than its column's."""
+
+    text: str
+    style: str
+
+
+Row = Sequence[str | Cell]
+
+
+def prepare() -> None:
+    """Let a terminal that is not UTF-8 show something in place of what it lacks."""
+    codecs.register_error("modelglass", _substitute)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="modelglass")
+
+
+def styled(text: str, style: str = "", stream: TextIO | None = None) -> str:
+    """`text` made harmless, in a rich style such as "bold red" if the stream shows colour."""
+    before, after = _escapes(style, stream or sys.stdout)
+    return f"{before}{printable(text)}{after}" if text else ""
+
+
+def heading(text: str) -> list[str]:
+    return ["", styled(text, "bold")]
+
+
+def table(columns: Sequence[Column], rows: Iterable[Row], indent: str = "") -> Iterator[str]:
+    """Aligned lines, under the columns' titles if they have any. An empty column is left out."""
+    rows = list(rows)
+    titled = any(column.title for column in columns)
+    aligned = [
+        _aligned(column, [Cell(column.title, "bold"), *cells] if titled else cells)
+        for column, cells in zip(columns, zip(*rows, strict=True), strict=bool(rows))
+        if any(cell.text if isinstance(cell, Cell) else cell for cell in cells)
+    ]
+    return ((indent + "  ".join(cells)).rstrip() for cells in zip(*aligned, strict=True))
+
+
+def fields(pairs: Iterable[tuple[str, str]], indent: str = "") -> Iterator[str]:
+    """Labelled lines, leaving out those with nothing to say."""
+    return table([Column(style="dim"), Column()], [pair for pair in pairs if pair[1]], indent)
+
+
+def bar(share: float, cells: int = 16) -> str:
+    full, eighths = divmod(round(min(max(share, 0), 1) * cells * 8), 8)
+    return "█" * full + " ▏▎▍▌▋▊▉"[eighths].strip()
+
+
+def width() -> int:
+    """The terminal's width in characters; a fixed number when the output goes elsewhere."""
+    console = _console(sys.stdout)
+    return max(console.width, 40) if console else 120
+
+
+def write(lines: Iterable[str]) -> None:
+    """Print lines that `styled` or `table` made."""
+    _write(f"{line}\n" for line in lines)
+
+
+def write_json(document: dict[str, Any]) -> None:
+    """Print plain data, and iterators of it, as one object with the schema's number."""
+    _write(itertools.chain(json_text({"schema": SCHEMA, **document}), ["\n"]))
+
+
+def say(message: str, severity: str = "") -> None:
+    """One line on standard error. `severity` is "error", "warning" or nothing."""
+    label = styled(f"{severity}: ", SEVERITY_STYLES[severity], sys.stderr) if severity else ""
+    print(f"modelglass: {label}{printable(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield `report(done, total)`. A bar shows on a terminal once the work proves slow."""
+    due = time.monotonic() + _QUIET_SECONDS
+    update: Callable[[int, int], None] | None = None
+
+    def report(done: int, total: int) -> None:
+        nonlocal due, update
+        if time.monotonic() >= due:
+            due = time.monotonic() + 0.1
+            update = update or _progress_bar(description, cleanup)
+            update(done, total)
+
+    with ExitStack() as cleanup:
+        yield report if sys.stderr.isatty() else lambda done, total: None
+
+
+def _progress_bar(description: str, cleanup: ExitStack) -> Callable[[int, int], None]:
+    from rich.progress import Progress
+
+    display = Progress(console=_console(sys.stderr), transient=True, redirect_stdout=False)
+    task = cleanup.enter_context(display).add_task(description)
+    return lambda done, total: display.update(task, completed=done, total=total or None)
+
+
+def _aligned(column: Column, cells: Sequence[str | Cell]) -> list[str]:
+    texts = [cell.text if isinstance(cell, Cell) else cell for cell in cells]
+    whole = "".join(texts)
+    if printable(whole) != whole:
+        texts = list(map(printable, texts))
+    if whole.replace("×", "").isascii():
+        lengths = list(map(len, texts))
+    else:
+        from rich.cells import cell_len
+
+        lengths = list(map(cell_len, texts))
+    room = max((length for length in lengths if length <= _MAX_COLUMN_WIDTH), default=0)
+    if _console(sys.stdout):
+        styles = (cell.style if isinstance(cell, Cell) else column.style for cell in cells)
+        texts = list(map(styled, texts, styles))
+    pairs = zip(texts, lengths, strict=True)
+    if column.right:
+        return [" " * (room - length) + text for text, length in pairs]
+    return [text + " " * (room - length) for text, length in pairs]
+
+
+def _write(pieces: Iterator[str]) -> None:
+    try:
+        while batch := "".join(itertools.islice(pieces, 2000)):
+            sys.stdout.write(batch)
+        sys.stdout.flush()
+    except OSError as error:
+        # Or Python would fail again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        # A reader such as `head` has seen enough, and the exit code still gives the answer.
+        if not isinstance(error, BrokenPipeError):
+            raise
+
+
+@cache
+def _console(stream: TextIO) -> Console | None:
+    if not (stream.isatty() or os.environ.get("FORCE_COLOR")):
+        return None
+    from rich.console import Console
+
+    return Console(file=stream)
+
+
+@cache
+def _escapes(style: str, stream: TextIO) -> tuple[str, str]:
+    console = _console(stream) if style else None
+    if not console or console.no_color or console.legacy_windows or not console.color_system:
+        return "", ""
+    before, _, after = console.get_style(style).render("\0").partition("\0")
+    return before, after
+
+
+def _substitute(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    lacking = error.object[error.start : error.end]
+    return "".join(_ASCII.get(char) or ascii(char)[1:-1] for char in lacking), error.end
