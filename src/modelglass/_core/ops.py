@@ -1,9 +1,44 @@
-"""What an op is, going by its name."""
+"""What an op is, going by its name. One table, ops.txt, serves every format."""
+
+import os
+import re
+from functools import cache, lru_cache
+
+CATEGORIES = (
+    "layer", "activation", "normalisation", "pool", "shape", "tensor", "transform", "quantisation",
+    "dropout", "control", "math", "constant", "weights",
+)  # fmt: skip
+
+_VARIANT = re.compile(r"([123n]d|v\d|layer)$")
 
 
 def category_of(op: str) -> str:
-    return ""
+    """One of `CATEGORIES`, or empty for an op that is not in the table."""
+    return _entry(op)[0]
 
 
 def description_of(op: str) -> str:
-    return ""
+    """One line on what the op does, or empty."""
+    return _entry(op)[1]
+
+
+@lru_cache(maxsize=4096)
+def _entry(op: str) -> tuple[str, str]:
+    table, name = _table(), op[:80].lower().replace("_", "")
+    while name not in table and (shorter := _VARIANT.sub("", name)) != name:
+        name = shorter
+    return table.get(name, ("", ""))
+
+
+@cache
+def _table() -> dict[str, tuple[str, str]]:
+    table: dict[str, tuple[str, str]] = {}
+    category = ""
+    with open(os.path.join(os.path.dirname(__file__), "ops.txt"), encoding="utf-8") as file:
+        for line in map(str.strip, file):
+            if line.startswith("["):
+                category = line.strip("[]")
+            elif line and not line.startswith("#"):
+                names, _, description = line.partition(": ")
+                table |= dict.fromkeys(names.split(), (category, description))
+    return table
