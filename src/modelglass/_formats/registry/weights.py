@@ -1,5 +1,22 @@
-"""Rows of the registry."""
+"""Rows for files of weights, Keras models, boosted trees and tokenizers."""
 
-from modelglass._formats.format import Format
+import re
 
-FORMATS: list[Format] = []
+from modelglass._formats.format import Format, Probe
+
+
+def _starts(probe: Probe, pattern: bytes) -> bool:
+    return re.match(pattern, probe.head, re.DOTALL) is not None
+
+
+FORMATS: list[Format] = [
+    Format(
+        id="safetensors",
+        title="Safetensors",
+        module="modelglass._formats.safetensors",
+        suffixes=(".safetensors", ".sft", ".json"),
+        magic=lambda probe: _starts(probe, rb'....\0\0\0\0\s*\{\s*["}]'),
+        sniff=lambda probe: "weight_map" in probe.json_keys and '.safetensors"' in probe.text,
+        gives="tensors of every dtype, metadata; shards and config.json as one model",
+    ),
+]
