@@ -19,4 +19,13 @@ FORMATS: list[Format] = [
         sniff=lambda probe: "weight_map" in probe.json_keys and '.safetensors"' in probe.text,
         gives="tensors of every dtype, metadata; shards and config.json as one model",
     ),
+    Format(
+        id="gguf",
+        title="GGUF",
+        module="modelglass._formats.gguf",
+        suffixes=(".gguf",),
+        magic=lambda probe: probe.head.startswith(b"GGUF"),
+        gives="tensors, dequantised block types, metadata, vocabulary, chat templates; split files",
+        lacks="values of Q8_1 and of withdrawn types, which are listed",
+    ),
 ]
