@@ -1,0 +1,147 @@
+"""A tensor of DLC version 4: its description, its quantisation and its values."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from modelglass._core import (
+    Computed,
+    Data,
+    Dense,
+    Mapped,
+    Missing,
+    Model,
+    Quantization,
+    Storage,
+    Tensor,
+    Value,
+)
+from modelglass._core.dtypes import DTYPES
+from modelglass._formats.dlc import names
+from modelglass._io import Source
+from modelglass._parsers.flatbuffers import Table
+
+if TYPE_CHECKING:
+    from modelglass._core.storage import Array
+
+_PER_TENSOR, _PER_AXIS = (0, 2), (1, 3)
+_MAX_LISTED_ENCODINGS = 1024  # Each is a table of its own, so more are read on demand.
+
+
+def describe(model: Model, table: Table) -> Value:
+    name, code = table.string(1), table.scalar(6, "i")
+    dtype = None if code == names.UNDEFINED else names.DTYPES.get(code, f"{code:#x}")
+    if dtype and code not in names.DTYPES:
+        model.warn("unknown-dtype", f"the dtype {dtype} is not known", name)
+    attributes = _attributes(table, dtype)
+    sizes, dynamic = table.numbers(3, "I"), set(table.numbers(13, "I"))
+    if dynamic:
+        attributes |= {"dynamic_axes": sorted(dynamic), "declared_shape": sizes}
+    shape = tuple(None if axis in dynamic else size for axis, size in enumerate(sizes))
+    value = Value(name, dtype, shape)
+    if (encoding := table.table(5)) and encoding.scalar(0, "i") != names.UNDEFINED:
+        value.quantization = _quantization(model, encoding, name, attributes)
+    value.attributes = attributes or None
+    return value
+
+
+def load(value: Value, table: Table, stored: Source | Missing) -> Tensor:
+    """The tensor of a constant or an attribute, which `value` describes."""
+    dtype, shape, quantization = (
+        value.dtype or "undefined",
+        table.numbers(3, "I"),
+        value.quantization,
+    )
+    known = DTYPES.get(dtype)
+    storage: Storage
+    if isinstance(stored, Missing):
+        storage = stored
+    else:
+        is_unpacked = known and known.bits < 8 and stored.size == math.prod(shape[:64])
+        storage = Dense(stored, bits=8 if is_unpacked else None)
+    bits = (quantization and quantization.bits) or 0
+    if known and known.kind == "int" and 0 < bits < known.bits and storage is not stored:
+        storage = Mapped(storage, _sign_extender(bits, known.bits))
+    if known and known.kind == "float" and quantization and quantization.scale is not None:
+        quantization = None  # The converter records an encoding that the quantiser will apply.
+    return Tensor(value.name, dtype, shape, storage, quantization=quantization)
+
+
+def _sign_extender(bits: int, width: int) -> Callable[[Array], Array]:
+    """Narrow signed values may be stored with their high bits left at zero."""
+    sign = 1 << (bits - 1)
+
+    def extend(stored: Array) -> Array:
+        extended = ((stored & (2 * sign - 1)) ^ sign) - sign
+        return extended & ((1 << width) - 1) if width < 8 else extended
+
+    return extend
+
+
+def _attributes(table: Table, dtype: str | None) -> dict[str, Data]:
+    attributes: dict[str, Data] = {}
+    if (layout := table.scalar(4, "i")) != -1:
+        attributes["layout"] = names.LAYOUTS.get(layout, layout)
+    if table.has(12) and (layout := table.scalar(12, "i")) != -1:
+        attributes["source_layout"] = names.LAYOUTS.get(layout, layout)
+    if permutation := table.numbers(14, "I"):
+        attributes["source_permutation"] = permutation
+    if (original := names.DTYPES.get(table.scalar(7, "i"), dtype)) != dtype:
+        attributes["source_dtype"] = original
+    if table.scalar(11, "?"):
+        attributes["updateable"] = True
+    return attributes
+
+
+def _quantization(
+    model: Model, table: Table, subject: str, attributes: dict[str, Data]
+) -> Quantization | None:
+    kind = table.scalar(0, "i")
+    if table.scalar(1, "?"):
+        attributes["encoding_overridden"] = True
+    if kind in _PER_TENSOR:
+        encoding = table.table(2)
+        if encoding is None or not encoding.scalar(3, "f"):
+            return None
+        low, high = encoding.scalar(1, "f"), encoding.scalar(2, "f")
+        if low or high:
+            attributes |= {"min": low, "max": high}
+        if encoding.scalar(5, "?"):
+            attributes["symmetric"] = True
+        # The offset is added, so it is the negative of a zero point.
+        scale, zero_point = encoding.scalar(3, "f"), -encoding.scalar(4, "i")
+        return Quantization("per-tensor", scale, zero_point, bits=encoding.scalar(0, "i") or None)
+    if kind in _PER_AXIS:
+        per_axis = table.table(3)
+        return per_axis and _per_axis(per_axis.scalar(0, "i"), per_axis.tables(1))
+    scheme = names.OPAQUE_QUANTIZATIONS.get(kind, f"kind {kind}")
+    message = f"{scheme} quantisation is not decoded; the stored integers are shown"
+    model.warn("unknown-quantization", message, subject)
+    return Quantization(scheme, zero_point=None)
+
+
+def _per_axis(axis: int, encodings: Sequence[Table]) -> Quantization | None:
+    if not encodings:
+        return None
+
+    @cache
+    def columns() -> tuple[list[float], list[float]]:
+        rows = [(encoding.scalar(3, "f"), -encoding.scalar(4, "i")) for encoding in encodings]
+        return [scale for scale, _ in rows], [zero_point for _, zero_point in rows]
+
+    def column(index: int, name: str, dtype: str) -> Sequence[float] | Tensor:
+        def array() -> Array:
+            import numpy as np
+
+            return np.array(columns()[index], dtype)
+
+        if len(encodings) <= _MAX_LISTED_ENCODINGS:
+            return columns()[index]
+        return Tensor(name, dtype, (len(encodings),), Computed(array))
+
+    scale, zero_point = column(0, "scale", "float32"), column(1, "zero_point", "int64")
+    bits = encodings[0].scalar(0, "i") or None
+    return Quantization("per-axis", scale, zero_point, (axis,), bits=bits)
