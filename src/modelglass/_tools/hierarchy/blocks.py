@@ -1,0 +1,115 @@
+"""Find groups where the file names none.
+
+The parts are put in a row, and the row is cut where only one value passes. What lies between two
+cuts is a block, such as a residual branch with its sum. Runs of blocks that repeat are stacked.
+If the row is still long, it is cut into a few sections at its narrowest points. Any stretch of
+the row can be a group without drawing a false loop.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from modelglass._tools.hierarchy.order import narrow_order
+from modelglass._tools.hierarchy.parts import Part, joined, part_feeds
+from modelglass._tools.hierarchy.stacks import stack_of
+from modelglass._tools.hierarchy.wiring import Wiring
+
+_LONGEST_ROW = 20
+_MOST_SECTIONS = 10
+_SMALLEST_BLOCK = 3
+_LONGEST_PERIOD = 48
+
+Signature = Callable[[list[int]], int]
+
+
+def find_blocks(parts: list[Part], wiring: Wiring, signature: Signature) -> list[Part]:
+    """Fewer parts that hold the same nodes. Blocks are left undivided, and sections are not."""
+    row = _in_a_row(parts, wiring)
+    segments = _segments(row, _passing(row, wiring))
+    if max(map(len, segments)) <= 0.6 * len(row):
+        row = list(_blocks(segments, signature))
+    if len(row) > _LONGEST_ROW:
+        row = _sections(row, wiring)
+    return row
+
+
+def _in_a_row(parts: list[Part], wiring: Wiring) -> list[Part]:
+    return [parts[position] for position in narrow_order(part_feeds(parts, wiring))]
+
+
+def _passing(row: list[Part], wiring: Wiring) -> list[int]:
+    """How many parts up to each one feed a later one. A mask that goes everywhere is left out."""
+    takers: list[list[int]] = [[] for _ in row]
+    for position, sources in enumerate(part_feeds(row, wiring)):
+        for source in sources:
+            takers[source].append(position)
+    change = [0] * (len(row) + 1)
+    for position, later in enumerate(takers):
+        if later and not (len(later) > 3 and later[-1] - later[0] > 0.4 * len(row)):
+            change[min(position, later[0])] += 1
+            change[max(position, later[-1])] -= 1
+    return list(itertools.accumulate(change))[: len(row)]
+
+
+def _segments(row: list[Part], passing: list[int]) -> list[list[Part]]:
+    ends = [position + 1 for position, count in enumerate(passing) if count <= 1]
+    return [row[start:end] for start, end in itertools.pairwise([0, *ends])]
+
+
+def _blocks(segments: list[list[Part]], signature: Signature) -> Iterator[Part]:
+    kinds = [signature([i for part in segment for i in part.members]) for segment in segments]
+    number = position = 0
+    while position < len(segments):
+        period, count = _repeat_at(kinds, position)
+        starts = range(position, position + period * count, period)
+        units = [[part for each in segments[n : n + period] for part in each] for n in starts]
+        position += period * count
+        if len(units[0]) < _SMALLEST_BLOCK:
+            yield from (part for unit in units for part in unit)
+            continue
+        blocks = [joined("block", f"block.{number + n}", unit) for n, unit in enumerate(units)]
+        yield stack_of(f"block.{number}-{number + count - 1}", blocks) if count > 1 else blocks[0]
+        number += count
+
+
+def _repeat_at(kinds: Sequence[int], start: int) -> tuple[int, int]:
+    """The period and count of the repeat from `start` that covers most."""
+    best = 1, 1
+    for period in range(1, min(_LONGEST_PERIOD, (len(kinds) - start) // 2) + 1):
+        if best[1] > 1 and period % best[0] == 0 and period < best[0] * best[1]:
+            continue
+        end = start + period
+        while end < len(kinds) and kinds[end] == kinds[end - period]:
+            end += 1
+        count = (end - start) // period
+        if count > 1 and period * count > best[0] * best[1]:
+            best = period, count
+    return best
+
+
+def _sections(row: list[Part], wiring: Wiring) -> list[Part]:
+    passing = _passing(row, wiring)
+    nodes = wiring.graph.nodes
+    count = min(_MOST_SECTIONS, math.ceil(len(row) / 7))
+    stride = len(row) / count
+
+    def awkwardness(cut: int, ideal: float) -> tuple[int, bool, float]:
+        opens = row[cut].kind != "op" or nodes[row[cut].members[0]].category == "layer"
+        return passing[cut - 1], not opens, abs(cut - ideal)
+
+    cuts = [0]
+    for number in range(1, count):
+        ideal = number * stride
+        window = range(math.ceil(ideal - stride * 0.4), math.floor(ideal + stride * 0.4) + 1)
+        cuts.append(min((awkwardness(cut, ideal), cut) for cut in window)[1])
+    stretches = [row[start:end] for start, end in itertools.pairwise([*cuts, len(row)])]
+    return [
+        joined("block", _section_label(number, stretch), stretch) if stretch[1:] else stretch[0]
+        for number, stretch in enumerate(stretches)
+    ]
+
+
+def _section_label(number: int, stretch: list[Part]) -> str:
+    named = [part.label for part in stretch if part.kind == "scope"]
+    return f"{named[0]} … {named[-1]}" if len(named) > 1 else f"part.{number}"

@@ -1,0 +1,82 @@
+"""Divide one graph into parts within parts, a level at a time and only on demand."""
+
+import re
+from functools import cache
+
+from modelglass._core.graph import Node
+from modelglass._tools.hierarchy.blocks import find_blocks
+from modelglass._tools.hierarchy.parts import Part, part_feeds
+from modelglass._tools.hierarchy.scopes import (
+    assign_scopes,
+    common_scope,
+    scope_label,
+    split_by_scope,
+)
+from modelglass._tools.hierarchy.signatures import Signatures
+from modelglass._tools.hierarchy.stacks import stack_repeats
+from modelglass._tools.hierarchy.wiring import Wiring
+
+SMALL_GRAPH = 40
+"""A graph of up to this many ops needs no groups to be understood."""
+_CROWDED_GROUP = 80
+_COUNTER = re.compile(r"[_.:]?[0-9]*")
+
+
+class Division:
+    def __init__(self, wiring: Wiring, signatures: Signatures) -> None:
+        self.wiring = wiring
+        self.scopes = assign_scopes(wiring)
+        shared = common_scope(map(self.scopes.__getitem__, wiring.order))
+        self.whole = Part("scope", "", wiring.order, len(shared))
+        self._signatures = signatures
+        self._done: set[Part] = set()
+
+    def parts_of(self, part: Part) -> list[Part]:
+        if part not in self._done and part.kind != "stack":
+            parts = self._by_scope(part) if part.parts is None else part.parts
+            parts = [self._merged(each) for each in parts]
+            if len(parts) > (SMALL_GRAPH if part is self.whole else _CROWDED_GROUP):
+                parts = find_blocks(parts, self.wiring, self._signature)
+            part.parts = parts
+            self._done.add(part)
+        return part.parts or []
+
+    def short_name(self, index: int) -> str:
+        """The last part of a node's name that says more than its op does."""
+        node, scope = self.wiring.graph.nodes[index], self.scopes[index]
+        last = node.name.rstrip("/").rpartition("/")[2]
+        if scope and node.scope and (not last or _is_generated(last, node)):
+            return scope[-1]
+        return last
+
+    def _signature(self, members: list[int]) -> int:
+        return self._signatures.of(members, self.wiring)
+
+    def _by_scope(self, part: Part) -> list[Part]:
+        parts = split_by_scope(part, self.scopes, self.wiring)
+        labels = [each.label or self._own_step(each.members[0], part.depth) for each in parts]
+        feeds = cache(lambda: part_feeds(parts, self.wiring))
+        return stack_repeats(parts, labels, feeds, lambda each: self._signature(each.members))
+
+    def _own_step(self, index: int, depth: int) -> str:
+        return scope_label(self.scopes[index][depth:])
+
+    def _merged(self, part: Part) -> Part:
+        """A group that holds nothing but a stack is that stack."""
+        if part.kind != "scope":
+            return part
+        for index in part.members:
+            scope = self.scopes[index]
+            if len(scope) <= part.depth or not scope[part.depth][-1:].isdigit():
+                return part
+        part.parts = self._by_scope(part)
+        if len(part.parts) > 1 or part.parts[0].kind != "stack":
+            return part
+        stack = part.parts[0]
+        stack.label = scope_label([*part.label.split("/"), stack.label])
+        return stack
+
+
+def _is_generated(name: str, node: Node) -> bool:
+    """Whether a name is only the op and a counter, as in MatMul_1."""
+    return name.startswith(node.op) and bool(_COUNTER.fullmatch(name, len(node.op)))

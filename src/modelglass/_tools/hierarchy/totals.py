@@ -1,0 +1,79 @@
+"""What a group holds."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from modelglass._core.data import SCALARS, find
+from modelglass._core.tensor import Tensor, extent_of
+from modelglass._tools.hierarchy.items import Item
+from modelglass._tools.hierarchy.wiring import Wiring
+
+SHORT_CONSTANT = 8
+
+
+class Totals(NamedTuple):
+    """Folded constants are not among the nodes. A function or a tied weight counts once.
+
+    `parameters` leaves out constants that are settings rather than weights, such as an axis.
+    """
+
+    nodes: int
+    parameters: int
+    nbytes: int
+    ops: dict[str, int]
+    """Commonest first."""
+    tensors: list[Tensor]
+    """Largest first."""
+
+
+def totals_of(item: Item) -> Totals:
+    ops: Counter[str] = Counter()
+    found: dict[Tensor, None] = {}
+    entered: set[int] = set()
+    for wiring, members in _contents(item):
+        nodes, constants = wiring.graph.nodes, wiring.constants
+        ops.update(nodes[index].op for index in members)
+        for index in members:
+            node = nodes[index]
+            for value in wiring.reads[index]:
+                if value in constants:
+                    found[constants[value]] = None
+            for output in node.outputs:
+                if output is not None and output.tensor is not None:
+                    found[output.tensor] = None
+            if node.attributes and not SCALARS.issuperset(map(type, node.attributes.values())):
+                within = find(node.attributes, entered)
+                found |= {each: None for _, each in within if isinstance(each, Tensor)}
+    distinct: dict[Hashable, tuple[int, Tensor]] = {}
+    for tensor in found:
+        distinct.setdefault((extent_of(tensor), tensor.size), (tensor.nbytes, tensor))
+    sized = sorted(distinct.values(), key=lambda pair: -pair[0])
+    return Totals(
+        nodes=ops.total(),
+        parameters=sum(tensor.size for _, tensor in sized if not is_setting(tensor)),
+        nbytes=sum(nbytes for nbytes, _ in sized),
+        ops=dict(ops.most_common()),
+        tensors=[tensor for _, tensor in sized],
+    )
+
+
+def is_setting(tensor: Tensor) -> bool:
+    """Whether a constant is a scalar or a few plain integers."""
+    if not tensor.shape:
+        return True
+    plain = tensor.dtype in ("int32", "int64", "bool") and tensor.quantization is None
+    return plain and tensor.size <= SHORT_CONSTANT
+
+
+def _contents(item: Item) -> Iterator[tuple[Wiring, Sequence[int]]]:
+    pending = [(item.site.wiring, item.members)]
+    seen = {item.graph} if item.kind == "graph" else set()
+    for wiring, members in pending:
+        yield wiring, members
+        for index in members if wiring.bodies else ():
+            for _, body in wiring.bodies.get(index, ()):
+                if body not in seen:
+                    seen.add(body)
+                    inner = item.site.shared.wiring(body)
+                    pending.append((inner, inner.order))
