@@ -116,6 +116,11 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.name!r}, {self.title or self.format}, {len(self.tensors):,} tensors)"
 
+    def _repr_html_(self) -> str:
+        from modelglass._core.previews import model_html
+
+        return model_html(self)
+
 
 def all_graphs(model: Model, *, structure: bool = True) -> Iterator[Graph]:
     """Every graph once, outer before inner. `structure=False` builds no structure graph."""

@@ -194,13 +194,8 @@ class Computed(Storage):
 
     def reader(self, dtype: str) -> Read:
         flat = self._load().reshape(-1)
-
-        def read(start: int, count: int) -> Array:
-            if start + count > flat.size:
-                raise FormatError(f"{flat.size:,} values are stored; the shape needs more")
-            return flat[start : start + count]
-
-        return read
+        self._count = flat.size  # From here on, `fault` can tell a wrong number of elements.
+        return lambda start, count: flat[start : start + count]
 
 
 class Mapped(Storage):

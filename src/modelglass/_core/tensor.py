@@ -153,6 +153,11 @@ class Tensor:
     def __repr__(self) -> str:
         return f"Tensor({self.name!r}, {self.dtype}, {self.shape})"
 
+    def _repr_html_(self) -> str:
+        from modelglass._core.previews import tensor_html
+
+        return tensor_html(self)
+
     def _span(self) -> int:
         """Elements of the storage from this tensor's first to its last."""
         if self._strides is None or not self.size:

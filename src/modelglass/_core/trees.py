@@ -12,6 +12,12 @@ A row is a tree node. The rows of a tree are adjacent, and its root comes first.
     value        a tuple: what a leaf adds to the outputs, starting at `output`
     output       the index of the first output that the leaf adds to
 
+An ensemble that needs them, as LightGBM's may, has these columns too:
+
+    zero_is_missing  at this split, 0 goes where NaN goes
+    intercept        NaN unless the leaf is linear. Then it adds intercept + sum(weight * x[feature])
+    coefficients     over these (feature, weight) pairs, or `value` if one of those features is NaN
+
 The table's attributes are `feature_names` (may be empty), `aggregate` ("sum" or "mean" over the
 trees), `base` (one number per output, added last) and whatever else the format records. The raw
 score is the aggregate plus the base: leaf values already include any learning rate or weight.

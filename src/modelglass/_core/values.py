@@ -36,9 +36,9 @@ _MAX_HONEST_EXPANSION = 64  # Elements per stored byte; the densest block type h
 
 def box_reader(tensor: Tensor, form: Form) -> Callable[[Box], Array]:
     """Prepare to read boxes of `tensor`, or raise `FormatError` if it cannot be read."""
-    if fault := fault_of(tensor):
-        raise FormatError(f"{tensor.name or 'tensor'}: {fault.message}")
+    _check_readable(tensor)
     read = tensor._storage.reader(tensor.dtype)
+    _check_readable(tensor)  # Some storages know their length only once they are decoded.
     strides = _c_strides(tensor.shape) if tensor._strides is None else tensor._strides
     dequantize = dequantizer(tensor, _parameter) if form == "real" else None
 
@@ -120,6 +120,11 @@ def stored_bytes(tensor: Tensor) -> bytes:
     if array.dtype.hasobject:
         raise FormatError(f"{tensor.name}: {tensor.dtype} elements have no flat bytes")
     return array.tobytes()
+
+
+def _check_readable(tensor: Tensor) -> None:
+    if fault := fault_of(tensor):
+        raise FormatError(f"{tensor.name or 'tensor'}: {fault.message}")
 
 
 def _parameter(tensor: Tensor) -> Array:

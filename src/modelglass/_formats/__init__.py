@@ -19,6 +19,15 @@ def open(source: Openable, *, format: str | None = None, limits: Limits | None =
     `source` is a path, a folder, a URL, a binary file object or bytes. The format is told from
     the content unless `format` names one. Nothing in the file is imported or run.
     """
+    return _open(source, format, limits, with_shards=False)
+
+
+def open_entry(location: str, limits: Limits | None) -> Model:
+    """Open a file that was found by walking a folder: one shard brings the others."""
+    return _open(location, None, limits, with_shards=True)
+
+
+def _open(source: Openable, format: str | None, limits: Limits | None, with_shards: bool) -> Model:
     session = Session(limits)
     try:
         with limited_by(session.limits), _collector_paused():
@@ -29,6 +38,7 @@ def open(source: Openable, *, format: str | None = None, limits: Limits | None =
                 model = read_folder(found, format)
                 model.name = os.path.basename(found.location)
             else:
+                found.stands_for_folder = with_shards
                 model = read_source(found, format)
                 model.name = found.name
     except BaseException:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import posixpath
 import struct
 import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from modelglass._core import FormatError
+from modelglass._io.backing import Backing
 from modelglass._io.compression import Inflated, decode, file_blocks
-from modelglass._io.folder import Folder
+from modelglass._io.folder import Folder, split_listing
 from modelglass._io.source import Source
 
 if TYPE_CHECKING:
@@ -41,9 +42,7 @@ class Archive(Folder):
         return (name[len(prefix) :] for name in self._members if name.startswith(prefix))
 
     def _list(self) -> tuple[list[str], list[str]]:
-        names = list(self.walk())
-        folders = {name.partition("/")[0] for name in names if "/" in name}
-        return [name for name in names if "/" not in name], list(folders)
+        return split_listing(self._members, self._prefix)
 
     def _open(self, name: str) -> Source | None:
         member = self._members.get(self._prefix + name)
@@ -114,13 +113,9 @@ def _archive(source: Source, entries: list[tuple[str, Callable[[], Source]]]) ->
 
 
 def _member(source: Source, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Source:
-    # The local header's extra field may differ in length from the directory's.
-    magic, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(source.read(entry.header_offset, 30))
-    if magic != b"PK\x03\x04":
-        raise FormatError(f"the zip member {entry.filename} is damaged")
     if entry.flag_bits & 1:
         raise FormatError(f"the zip member {entry.filename} is encrypted")
-    stored = source.slice(entry.header_offset + 30 + name_bytes + extra_bytes, entry.compress_size)
+    stored = Source(_Stored(source, entry), entry.filename)
     if entry.compress_type == 0:
         return stored
     if entry.compress_type == _ZIP_LZMA:
@@ -132,6 +127,33 @@ def _member(source: Source, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) ->
             f"{entry.filename} uses zip method {entry.compress_type}, which is not read"
         )
     return Source(Inflated(source._backing.session, blocks, entry.filename, entry.file_size))
+
+
+class _Stored(Backing):
+    """A member's bytes. Where they start is in its local header, which is read on first use:
+    listing a remote checkpoint must not cost a request for each tensor."""
+
+    def __init__(self, archive: Source, entry: zipfile.ZipInfo) -> None:
+        super().__init__(archive._backing.session)
+        self.known_size = max(min(entry.compress_size, archive.size - entry.header_offset), 0)
+        self._archive = archive
+        self._entry = entry
+
+    def identity(self) -> Hashable:
+        return self._archive.origin(), self._entry.header_offset
+
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        count = max(min(len(buffer), self.size() - offset), 0)
+        self._archive.read_into(self._start + offset, buffer[:count])
+        return count
+
+    @cached_property
+    def _start(self) -> int:
+        header = self._archive.read(self._entry.header_offset, _LOCAL_HEADER.size)
+        magic, name_bytes, extra_bytes = _LOCAL_HEADER.unpack(header)
+        if magic != b"PK\x03\x04":
+            raise FormatError(f"the zip member {self._entry.filename} is damaged")
+        return int(self._entry.header_offset + len(header) + name_bytes + extra_bytes)
 
 
 def _checked_blocks(stored: Source, entry: zipfile.ZipInfo, block_bytes: int) -> Iterator[bytes]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from modelglass._core import FormatError
@@ -34,8 +36,9 @@ class Folder(ABC):
 
     def walk(self) -> Iterator[str]:
         """The relative name of every file at any depth, shallowest first."""
-        queue: list[tuple[str, Folder]] = [("", self)]
-        for prefix, folder in queue:
+        queue: deque[tuple[str, Folder]] = deque([("", self)])
+        while queue:
+            prefix, folder = queue.popleft()
             yield from (prefix + name for name in folder.names())
             queue += [(f"{prefix}{name}/", folder.enter(name)) for name in folder.folders()]
 
@@ -90,11 +93,17 @@ class Directory(Folder):
         super().__init__(session, path)
         self._roots = roots or _roots_of(path)
 
+    def locate(self, relative_name: str) -> str:
+        return os.path.normpath(os.path.join(self.location, relative_name))
+
     def _list(self) -> tuple[list[str], list[str]]:
         try:
             with os.scandir(self.location) as scan:
                 entries = list(scan)
         except (FileNotFoundError, NotADirectoryError):
+            return [], []
+        except PermissionError:
+            warnings.warn(f"no permission to list {self.location}", RuntimeWarning, stacklevel=1)
             return [], []
         files = [entry.name for entry in entries if os.path.isfile(entry)]
         return files, [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
@@ -109,8 +118,7 @@ class Directory(Folder):
         return Source(FileBacking(self.session, path), name, self)
 
     def _enter(self, relative_name: str) -> Folder:
-        path = os.path.normpath(os.path.join(self.location, relative_name))
-        return Directory(self.session, path, self._roots)
+        return Directory(self.session, self.locate(relative_name), self._roots)
 
 
 def open_file(session: Session, path: str) -> Source:
@@ -119,6 +127,13 @@ def open_file(session: Session, path: str) -> Source:
     roots = (*_roots_of(parent), os.path.dirname(os.path.realpath(path)))
     backing = FileBacking(session, os.path.join(parent, name))
     return Source(backing, name, Directory(session, parent, roots))
+
+
+def split_listing(paths: Iterable[str], prefix: str) -> tuple[list[str], list[str]]:
+    """The files and the folders directly under `prefix`, from a flat list of paths."""
+    names = [path[len(prefix) :] for path in paths if path.startswith(prefix)]
+    folders = {name.partition("/")[0] for name in names if "/" in name}
+    return [name for name in names if "/" not in name], list(folders)
 
 
 def _roots_of(path: str) -> tuple[str, ...]:

@@ -15,10 +15,16 @@ from modelglass._io.source import Source
 Openable: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::)")
+_SECRETS = re.compile(r"(?<=://)[^/?#]*:[^/?#]*@|(?:(?<=http://)|(?<=https://))[^/?#]*@|\?.*")
 
 
 def is_url(target: object) -> bool:
     return isinstance(target, str) and _URL.match(target) is not None
+
+
+def public_name(target: str) -> str:
+    """A URL without its credentials and query, where tokens travel. A path is unchanged."""
+    return _SECRETS.sub("", target) if is_url(target) else target
 
 
 def locate(target: Openable, session: Session) -> Source | Folder:

@@ -47,6 +47,11 @@ class Source:
         return self._size
 
     @property
+    def known_size(self) -> int | None:
+        """`size`, or `None` where finding that out would inflate a compressed stream."""
+        return self._backing.known_size if self._size is None else self._size
+
+    @property
     def limits(self) -> Limits:
         return self._backing.session.limits
 

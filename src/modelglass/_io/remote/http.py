@@ -1,0 +1,153 @@
+"""A file on a web server. Only a 206 shows that the server honours ranges."""
+
+import posixpath
+import re
+import sys
+import tempfile
+from typing import BinaryIO, cast
+from urllib.parse import quote, unquote, urlsplit
+
+import httpx2
+
+from modelglass._core import Error, FormatError
+from modelglass._core.text import printable
+from modelglass._io.backing import Backing, StreamBacking
+from modelglass._io.folder import Folder
+from modelglass._io.locate import public_name
+from modelglass._io.remote.cache import BLOCK_BYTES, CachedBacking
+from modelglass._io.remote.client import Client, Refused
+from modelglass._io.session import Session
+from modelglass._io.source import Source
+
+_CONTENT_RANGE = re.compile(r"bytes ([0-9]{1,19})-([0-9]{1,19})/([0-9]{1,19})")
+
+
+def locate_on_server(url: str, session: Session) -> Source:
+    try:
+        parts = urlsplit(url)
+    except ValueError as error:
+        raise Error("the URL is not valid") from error
+    parent, name = posixpath.split(parts.path)
+    client = Client(session)
+    folder = _ServerFolder(client, parts._replace(path=parent.rstrip("/"), fragment="").geturl())
+    return Source(open_url(client, url), unquote(name), folder)
+
+
+def open_url(client: Client, url: str, label: str | None = None) -> Backing:
+    name = label or public_name(url)
+
+    def take(response: httpx2.Response) -> Backing:
+        found = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+        if response.status_code == 206 and found and found[1] == "0":
+            head = _body(response, BLOCK_BYTES)
+            return _Ranges(client, url, name, int(found[3]), head, _version(response))
+        if response.status_code == 200:
+            return _download(response, name, client.session)
+        return client.get(url, lambda whole: _download(whole, name, client.session))
+
+    return client.get(url, take, range(BLOCK_BYTES))
+
+
+class _ServerFolder(Folder):
+    """A server lists nothing, so files are found by name. They get the first URL's query."""
+
+    def __init__(self, client: Client, url: str) -> None:
+        super().__init__(client.session, public_name(url))
+        self._client = client
+        self._url = url
+        self._found: dict[str, Backing | None] = {}
+
+    def _list(self) -> tuple[list[str], list[str]]:
+        return [], []
+
+    def _open(self, name: str) -> Source | None:
+        if name not in self._found:
+            try:
+                self._found[name] = open_url(self._client, self._below(name))
+            except Refused:  # Buckets answer 403 for a file that is not there.
+                self._found[name] = None
+        backing = self._found[name]
+        return Source(backing, name, self) if backing else None
+
+    def _enter(self, relative_name: str) -> Folder:
+        return _ServerFolder(self._client, self._below(relative_name))
+
+    def _below(self, name: str) -> str:
+        parts = urlsplit(self._url)
+        return parts._replace(path=f"{parts.path}/{quote(name, errors='replace')}").geturl()
+
+
+class _Ranges(CachedBacking):
+    def __init__(
+        self, client: Client, url: str, label: str, size: int, head: bytes, version: str
+    ) -> None:
+        super().__init__(client.session, label, size, head)
+        self._client = client
+        self._url = url  # Not where it redirects to: a signed address expires.
+        self._version = version
+
+    def fetch(self, start: int, stop: int) -> bytes:
+        content = b""
+        while start + len(content) < stop:  # A server may send less than was asked for.
+            content += self._fetch_some(start + len(content), stop)
+        return content
+
+    def _fetch_some(self, start: int, stop: int) -> bytes:
+        def take(response: httpx2.Response) -> bytes:
+            found = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+            resized = response.status_code == 416 or (found and int(found[3]) != self.size())
+            if resized or _version(response) != self._version:
+                raise FormatError(f"{self.label} has changed since it was opened; open it again")
+            if (
+                response.status_code != 206
+                or not found
+                or not start == int(found[1]) <= int(found[2])
+            ):
+                raise Error(f"{self.label}: the server did not send the range that was asked for")
+            length = min(int(found[2]) + 1, stop) - start
+            content = _body(response, length)
+            if len(content) < length:
+                raise httpx2.ReadError("the answer stopped short")
+            return content
+
+        return self._client.get(self._url, take, range(start, stop))
+
+
+def _version(response: httpx2.Response) -> str:
+    return response.headers.get("ETag") or response.headers.get("Last-Modified") or ""
+
+
+def _body(response: httpx2.Response, most: int) -> bytes:
+    content = bytearray()
+    for piece in response.iter_raw():
+        content += piece
+        if len(content) > most:
+            break
+    return bytes(content[:most])
+
+
+def _download(response: httpx2.Response, label: str, session: Session) -> Backing:
+    """Copy the whole file to a temporary one, saying so unless it is small."""
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    length = response.headers.get("Content-Length", "")
+    total = int(length) if length.isascii() and length.isdigit() else None
+    session.limits.check("inflated_bytes", total or 0, "bytes to download")
+    file = cast(BinaryIO, tempfile.TemporaryFile())  # noqa: SIM115
+    session.on_close(file.close)
+    if total != 0:
+        notice = f"modelglass: {label}: the server sends no ranges; downloading the whole file"
+        print(printable(notice), file=sys.stderr)
+    console = Console(stderr=True)
+    columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=total)
+        for piece in response.iter_bytes():
+            bar.advance(task, file.write(piece))
+            session.limits.check("inflated_bytes", file.tell(), "bytes to download")
+    session.files[label] = file.tell()
+    file.seek(0)
+    return StreamBacking(session, file)
