@@ -257,6 +257,10 @@ class Record:
         layout = kind if kind in _SCALARS else self._schema.structs[kind][0]
         return self._table.source(slot, struct.calcsize(f"<{layout}"))
 
+    def content(self, name: str) -> bytes:
+        """A vector of bytes, read."""
+        return self._table._buffer.read(*self._table._vector(self._fields[name][0]))
+
     def __getitem__(self, name: str) -> Any:
         slot, kind, is_vector, default = self._fields[name]
         schema, table = self._schema, self._table
@@ -277,16 +281,13 @@ class Record:
 
     def as_dict(self, depth: int = 0) -> dict[str, Data]:
         """Every scalar, stored or default, and every other stored field. `[ubyte]` is bytes."""
-        buffer = self._table._buffer
-        buffer.source.limits.check("depth", depth, "nesting of FlatBuffer tables")
+        self._table._buffer.source.limits.check("depth", depth, "nesting of FlatBuffer tables")
         fields: dict[str, Data] = {}
         for name, (slot, kind, is_vector, _) in self._fields.items():
             is_scalar = not is_vector and (kind in _SCALARS or kind in self._schema.enums)
             if not is_scalar and not self._table.has(slot):
                 continue
-            item = (
-                buffer.read(*self._table._vector(slot)) if is_vector and kind == "B" else self[name]
-            )
+            item = self.content(name) if is_vector and kind == "B" else self[name]
             if isinstance(item, Vector):
                 item = [record.as_dict(depth + 1) for record in item]
             fields[name] = item.as_dict(depth + 1) if isinstance(item, Record) else item

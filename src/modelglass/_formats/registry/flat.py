@@ -27,4 +27,13 @@ FORMATS: list[Format] = [
         gives="versions 3 and 4, zipped or unpacked: every graph, weights, quantisation, metadata",
         lacks="version 2; real values of block-quantised weights; compiled back-end caches",
     ),
+    Format(
+        id="tflite",
+        title="TensorFlow Lite",
+        module="modelglass._formats.tflite",
+        suffixes=(".tflite", ".lite", ".tfl"),
+        magic=lambda probe: probe.head[4:8] == b"TFL3",
+        gives="subgraphs, signatures, options, quantisation, sparse weights, metadata and labels",
+        lacks="the inside of compiled accelerator programs, such as Edge TPU's; debug metadata",
+    ),
 ]
