@@ -1,10 +1,19 @@
 """Formats for deployment on devices: FlatBuffers, and graphs with a flat file of weights."""
 
 import re
+from collections.abc import Callable
 
 from modelglass._formats.format import Format, Probe
+from modelglass._parsers.pairs import find_partner, stem_of
 
 _DLC_MEMBER = re.compile(rb"(?s)\xd5\x0a.\0.\0\0\0|....(NETD|NETP|NR64)")
+_OPENVINO_ROOT = re.compile(
+    r"(?s)(?>(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^<>]*+(?:<.*?\]\s*)?>)\s*)*+<[Nn]et\b"
+)
+_NCNN_MAGIC = re.compile(r"(?:#.*+\s*+)*+7767517\s")
+_NCNN_BINARY_MAGIC = (7767517).to_bytes(4, "little")
+_CFG_SECTION = re.compile(r"(?m)^[ \t]*+\[ *(\w+) *\]")
+_DARKNET_KEY = re.compile(r"(?m)^[ \t]*+(width|height|channels|inputs|batch)[ \t]*=")
 
 
 def _is_dlc(probe: Probe) -> bool:
@@ -15,6 +24,35 @@ def _is_dlc(probe: Probe) -> bool:
         return True
     members = filter(None, map(probe.archive.find, names))
     return any(_DLC_MEMBER.match(member.peek(0, 8)) for member in members)
+
+
+def _is_openvino_xml(probe: Probe) -> bool:
+    return _OPENVINO_ROOT.match(probe.text) is not None and "<layers" in probe.text
+
+
+def _is_ncnn_param(probe: Probe) -> bool:
+    return probe.head.startswith(_NCNN_BINARY_MAGIC) or _NCNN_MAGIC.match(probe.text) is not None
+
+
+def _is_darknet_cfg(probe: Probe) -> bool:
+    sections = _CFG_SECTION.findall(probe.text)
+    return sections[:1] in (["net"], ["network"]) and _DARKNET_KEY.search(probe.text) is not None
+
+
+def _is_darknet_weights(probe: Probe) -> bool:
+    return probe.suffix in (".weights", ".backup") and probe.head[1:4] == probe.head[9:12] == bytes(
+        3
+    )
+
+
+def _weights_beside(
+    probe: Probe, suffixes: tuple[str, ...], is_graph: Callable[[Probe], bool]
+) -> bool:
+    """Bare weights are known by the graph beside them, which speaks for both in a folder."""
+    if probe.suffix != ".bin" or probe.source.stands_for_folder:
+        return False
+    graph = find_partner(probe.source, [stem_of(probe.source) + suffix for suffix in suffixes])
+    return graph is not None and is_graph(Probe(graph))
 
 
 FORMATS: list[Format] = [
@@ -35,5 +73,14 @@ FORMATS: list[Format] = [
         magic=lambda probe: probe.head[4:8] == b"TFL3",
         gives="subgraphs, signatures, options, quantisation, sparse weights, metadata and labels",
         lacks="the inside of compiled accelerator programs, such as Edge TPU's; debug metadata",
+    ),
+    Format(
+        id="openvino",
+        title="OpenVINO IR",
+        module="modelglass._formats.openvino",
+        suffixes=(".xml", ".bin"),
+        sniff=lambda p: _is_openvino_xml(p) or _weights_beside(p, (".xml",), _is_openvino_xml),
+        gives="graph and bodies, constants of every element type from the .bin, runtime information",
+        lacks="compiled blobs; compressed weights stay integers, as the graph scales them",
     ),
 ]

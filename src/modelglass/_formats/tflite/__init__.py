@@ -13,6 +13,7 @@ from modelglass._formats.tflite.tensors import Buffers, read_values
 from modelglass._io import Source
 from modelglass._parsers.flatbuffers import Record, element, load_schema
 from modelglass._parsers.salvage import salvaging
+from modelglass._parsers.scopes import place_with_consumers
 
 
 def read(source: Source) -> Model:
@@ -47,6 +48,7 @@ def _fill(
     for position, operator in enumerate(subgraph["operators"]):
         with salvaging(model, f"{graph.name}, operator {position}"):
             graph.nodes.append(operators.node(operator, values))
+    place_with_consumers(graph.nodes, lambda node: node.op in ("DEQUANTIZE", "DENSIFY"))
     inputs = (element(values, index, "tensor") for index in subgraph["inputs"] if index != -1)
     graph.inputs = [value for value in inputs if value.tensor is None]
     graph.outputs = [element(values, i, "tensor") for i in subgraph["outputs"] if i != -1]

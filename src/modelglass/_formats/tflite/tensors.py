@@ -1,16 +1,10 @@
 """A subgraph's tensors: dtypes, shapes, quantisation, and where their bytes are."""
 
-from __future__ import annotations
-
 import math
-import struct
 from collections.abc import Sequence
-from functools import cached_property, partial
-from itertools import pairwise
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 from modelglass._core import (
-    Computed,
     Data,
     Dense,
     FormatError,
@@ -25,10 +19,7 @@ from modelglass._core.dtypes import DTYPES
 from modelglass._formats.tflite.sparse import sparse_storage
 from modelglass._io import Source
 from modelglass._parsers.flatbuffers import Record, element
-from modelglass._parsers.strings import text_or_bytes
-
-if TYPE_CHECKING:
-    from modelglass._core.storage import Array
+from modelglass._parsers.offset_strings import offset_strings
 
 _PLAIN_FLOATS = ("float16", "bfloat16", "float32", "float64")
 _MAX_LISTED_SCALES = 1024  # More stay in the file, as a tensor.
@@ -113,24 +104,12 @@ def _storage(record: Record, dtype: str, sizes: list[int], stored: Source | Miss
     if isinstance(stored, Missing):
         return stored
     if dtype == "string":
-        return Computed(partial(_strings, stored), source=stored)
+        return offset_strings(stored, offsets_include_header=True)
     if dtype in DTYPES and (sparsity := record["sparsity"]):
         return sparse_storage(sparsity, dtype, sizes, stored)
     # The first converters to write int4 gave each element a byte.
     is_unpacked = dtype == "int4" and stored.size == math.prod(sizes[:64])
     return Dense(stored, bits=8 if is_unpacked else None)
-
-
-def _strings(stored: Source) -> Array:
-    """A count, the offset of each string and of the end, then the strings."""
-    import numpy as np
-
-    content = stored.whole()
-    count = int.from_bytes(content[:4], "little")
-    offsets = struct.unpack(f"<{count + 1}I", stored.read(4, 4 * count + 4))
-    if offsets[-1] > len(content) or any(start > stop for start, stop in pairwise(offsets)):
-        raise FormatError("the offsets of a text tensor's strings are damaged")
-    return np.array([text_or_bytes(content[a:b]) for a, b in pairwise(offsets)], object)
 
 
 def _quantize(model: Model, value: Value, parameters: Record, values: list[Value]) -> None:
