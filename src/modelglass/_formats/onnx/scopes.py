@@ -1,7 +1,7 @@
 """The module that a node came from, as far as the exporter recorded it."""
 
 import re
-from os.path import commonprefix
+from itertools import takewhile
 
 from modelglass._core import Graph, Node, Value
 
@@ -59,4 +59,5 @@ def _place_constants(nodes: list[Node]) -> None:
             if value in constants:
                 users.setdefault(constants[value], []).append(node.scope)
     for node, scopes in users.items():
-        node.scope = tuple(commonprefix(scopes))
+        shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*scopes, strict=False))
+        node.scope = tuple(steps[0] for steps in shared)
