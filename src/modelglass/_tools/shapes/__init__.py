@@ -10,11 +10,11 @@ from typing import NamedTuple
 from modelglass._core import Error, Graph, Model, Node, Shape, Value
 from modelglass._core.model import all_graphs, has_computation
 from modelglass._tools.shapes.control import either
-from modelglass._tools.shapes.facts import Fact
+from modelglass._tools.shapes.facts import RULES, Fact
 from modelglass._tools.shapes.inference import NO_NAMES, Allowance, Frame, TooInvolved
 from modelglass._tools.shapes.sizes import Size, is_nameless
 
-__all__ = ["Inference", "Inferred", "infer_shapes"]
+__all__ = ["Inference", "Inferred", "has_rule", "infer_shapes"]
 
 _SPARE_VISITS = 100_000
 _PLACEHOLDER = re.compile(r"unk__\d+")  # What onnx.shape_inference calls a size it cannot tell.
@@ -62,6 +62,10 @@ def infer_shapes(model: Model, inputs: Mapping[str, Sequence[int]] | None = None
             frame = _run(each, graphs, pins, None)
         _collect(frame, result)
     return result
+
+
+def has_rule(node: Node) -> bool:
+    return (node.domain, node.op) in RULES
 
 
 def _entry_graphs(model: Model) -> list[Graph]:

@@ -203,6 +203,10 @@ def _selected_boxes(call: Call) -> Sizes:
 
 @rule("Compress")
 def _compress(call: Call) -> Sizes:
+    return _selection(call)
+
+
+def _selection(call: Call) -> Sizes:
     if "axis" not in call.attributes:
         return (None,)
     return with_size(call.shape(), call.integer("axis"), None)
@@ -210,7 +214,7 @@ def _compress(call: Call) -> Sizes:
 
 @rule("Unique", 0, "int64")
 def _unique(call: Call) -> Shapes:
-    return [_compress(call), (None,), (None,), (None,)]
+    return [_selection(call), (None,), (None,), (None,)]
 
 
 def _label_dtype(call: Call) -> str:

@@ -4,7 +4,6 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any
 
 from modelglass._core import FormatError, Tensor
@@ -197,8 +196,8 @@ _BY_OPS: dict[str, Fold] = {
     "Size": lambda call, _: [sizes.as_natural(sizes.product(call.shape()))],
     "Cast CastLike Flatten Reshape Squeeze Unsqueeze": lambda call, _: call.elements(0),
     "Expand": lambda call, extent: _stretched(call, 0, extent),
-    "ReduceProd": lambda call, _: [reduce(sizes.multiply, call.sizes(0), 1)],
-    "ReduceSum": lambda call, _: [reduce(sizes.add, call.sizes(0), 0)],
+    "ReduceProd": lambda call, _: [sizes.product(call.sizes(0))],
+    "ReduceSum": lambda call, _: [sizes.total(call.sizes(0))],
     "Gather": _gather,
     "Slice": _slice,
     "Transpose": _transpose,
