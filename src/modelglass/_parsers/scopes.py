@@ -1,7 +1,7 @@
 """Groups from names that are written as paths."""
 
-import os
 from collections.abc import Callable
+from itertools import takewhile
 
 from modelglass._core import Node, Value
 
@@ -28,4 +28,5 @@ def place_with_consumers(nodes: list[Node], is_stray: Callable[[Node], bool]) ->
 
 
 def _shared(scopes: list[Scope]) -> Scope:
-    return tuple(os.path.commonprefix(scopes))
+    agreed = takewhile(lambda steps: len(set(steps)) == 1, zip(*scopes, strict=False))
+    return tuple(steps[0] for steps in agreed)

@@ -13,6 +13,7 @@ _OPENVINO_ROOT = re.compile(
 _NCNN_MAGIC = re.compile(r"(?:#.*+\s*+)*+7767517\s")
 _NCNN_BINARY_MAGIC = (7767517).to_bytes(4, "little")
 _CFG_SECTION = re.compile(r"(?m)^[ \t]*+\[ *(\w+) *\]")
+_DARKNET_WEIGHTS_NAME = re.compile(r"(?i)\.(weights|backup|conv\.[0-9]+)$")
 _DARKNET_KEY = re.compile(r"(?m)^[ \t]*+(width|height|channels|inputs|batch)[ \t]*=")
 
 
@@ -40,9 +41,10 @@ def _is_darknet_cfg(probe: Probe) -> bool:
 
 
 def _is_darknet_weights(probe: Probe) -> bool:
-    return probe.suffix in (".weights", ".backup") and probe.head[1:4] == probe.head[9:12] == bytes(
-        3
-    )
+    """The header is three small numbers, which is too little to go by without the name."""
+    if not _DARKNET_WEIGHTS_NAME.search(probe.source.name) or probe.source.stands_for_folder:
+        return False
+    return b"\0" in probe.head[:16]
 
 
 def _weights_beside(
@@ -81,6 +83,26 @@ FORMATS: list[Format] = [
         suffixes=(".xml", ".bin"),
         sniff=lambda p: _is_openvino_xml(p) or _weights_beside(p, (".xml",), _is_openvino_xml),
         gives="graph and bodies, constants of every element type from the .bin, runtime information",
-        lacks="compiled blobs; compressed weights stay integers, as the graph scales them",
+        lacks="compiled blobs; real values of compressed weights, which the graph scales",
+    ),
+    Format(
+        id="ncnn",
+        title="ncnn",
+        module="modelglass._formats.ncnn",
+        suffixes=(".param", ".bin"),
+        sniff=lambda p: (
+            _is_ncnn_param(p) or _weights_beside(p, (".param", ".param.bin"), _is_ncnn_param)
+        ),
+        gives="layers with named parameters, from text or binary; weights and their int8 scales",
+        lacks="the weights of custom layers, and of all that follow one that has any",
+    ),
+    Format(
+        id="darknet",
+        title="Darknet",
+        module="modelglass._formats.darknet",
+        suffixes=(".cfg", ".weights", ".backup"),
+        sniff=lambda probe: _is_darknet_cfg(probe) or _is_darknet_weights(probe),
+        gives="layers with inferred shapes, and weights, of the original and of AlexeyAB's fork",
+        lacks="weights without their .cfg, which alone gives their shapes",
     ),
 ]
