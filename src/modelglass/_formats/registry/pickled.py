@@ -1,5 +1,70 @@
-"""Rows of the registry."""
+"""Pickles, and the formats that are built on them."""
 
-from modelglass._formats.format import Format
+import io
+import re
 
-FORMATS: list[Format] = []
+from modelglass._formats.format import Format, Probe
+
+_PROTOCOL = re.compile(
+    rb"\x80[\x02-\x05][\x82-\x84\x88-\x8f\x95-\x97()BCFGIJKLMNPSTUVX\]c}](?!\0{5}{)|ZF0x[0-9a-f]"
+)
+_FIRST_OPCODES = b"()]}cFGIJKLMNSTUVXBC"
+_PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pck", ".p", ".sav", ".dill", ".model")
+_NOTES = (".txt", ".json", ".md", ".yaml", ".yml", ".csv")
+
+
+def _is_old_pickle(probe: Probe) -> bool:
+    """Protocols 0 and 1 have no magic, so the opcodes themselves must make sense."""
+    if probe.head[0] not in _FIRST_OPCODES:
+        return False
+    import pickletools
+    import warnings
+
+    stream = io.BytesIO(probe.head)
+    names: list[str] = []
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            for opcode, _, _ in pickletools.genops(stream):
+                names.append(opcode.name)
+    except (ValueError, OverflowError, MemoryError):
+        cut = stream.tell() >= len(probe.head) and (
+            len(names) > 3 or probe.suffix in _PICKLE_SUFFIXES
+        )
+        calls = "GLOBAL" in names and "REDUCE" in names
+        return calls or (cut and bool({"PUT", "BINPUT", "MARK"} & set(names)))
+    rest = probe.head[stream.tell() :].strip()
+    return not rest or len(names) > 3 or probe.suffix in _PICKLE_SUFFIXES
+
+
+def _is_numpy(probe: Probe) -> bool:
+    """A zip of arrays, unless they are the side files of some other member."""
+    if probe.head.startswith(b"\x93NUMPY"):
+        return True
+    names = [name.lower() for name in probe.members if not name.startswith("__MACOSX/")]
+    others = [name for name in names if not name.endswith(".npy")]
+    if len(others) == len(names):
+        return probe.suffix == ".npz" and probe.head.startswith(b"PK\x05\x06")
+    return probe.suffix == ".npz" or all(name.endswith(_NOTES) for name in others)
+
+
+FORMATS: list[Format] = [
+    Format(
+        id="numpy",
+        title="NumPy",
+        module="modelglass._formats.numpy",
+        suffixes=(".npy", ".npz"),
+        magic=_is_numpy,
+        gives="arrays of every dtype, records and object arrays",
+        lacks="the true type of bfloat16 and float8 arrays, which the file does not keep",
+    ),
+    Format(
+        id="pickle",
+        title="Pickle",
+        module="modelglass._formats.pickle",
+        suffixes=_PICKLE_SUFFIXES,
+        magic=lambda probe: _PROTOCOL.match(probe.head) is not None,
+        sniff=_is_old_pickle,
+        gives="objects of any class, arrays, pipelines and trees; joblib, dill and cloudpickle too",
+        lacks="what a class's own code would make of its state; out-of-band buffers",
+    ),
+]

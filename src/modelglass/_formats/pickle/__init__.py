@@ -1,0 +1,115 @@
+"""Pickle and joblib files: one or more pickles in a row, interpreted and never run."""
+
+from typing import Any
+
+from modelglass._core import Data, FormatError, Model, Object
+from modelglass._core.structure.typed import class_of
+from modelglass._io import Source
+from modelglass._parsers.pickle import Loaded, Loader
+from modelglass._parsers.pickle.joblib import side_array, unpack_zfile
+from modelglass._parsers.pickle.machine import Memo
+from modelglass._parsers.pickle.objects import name_module_weights, objects
+
+_TITLES = {
+    "cuml.ensemble.randomforestclassifier.RandomForestClassifier": "cuML",
+    "shap.explainers._linear.LinearExplainer": "SHAP",
+    "gensim.models.word2vec.Word2Vec": "Gensim",
+    "ray.rllib.algorithms.ppo.ppo.PPOConfig": "Ray RLlib",
+    "numpy.ndarray": "NumPy NDArray",
+    "builtins.list": "Pickle",
+    "builtins.dict": "Pickle",
+    "builtins.bytearray": "Pickle",
+    "collections.OrderedDict": "Pickle",
+}
+_CATBOOST = ("catboost.", "autogluon.tabular.models.catboost.")
+_TREE_PACKAGES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_PADDING_BYTES = 1 << 16
+
+
+def read(source: Source) -> Model:
+    source = unpack_zfile(source)
+    loader = Loader(source)
+    values = _read_pickles(source, loader)
+    data: Data = values[0] if len(values) == 1 else values
+    model = Model("pickle", data=data, version=_protocol(source), producer=_producer(data))
+    _name_format(model, class_of(data))
+    packages = {name.partition(".")[0] for name in loader.references}
+    if "torch" in packages:
+        name_module_weights(data)
+    if "gensim" in packages:
+        _load_moved_arrays(data, loader)
+    if packages & _TREE_PACKAGES:
+        from modelglass._formats.pickle.ensembles import add_tree_tables
+
+        add_tree_tables(data, loader)
+    return loader.add_to(model)
+
+
+def _read_pickles(source: Source, loader: Loader) -> list[Any]:
+    memo = Memo()
+    value, end, damage = loader.load(source, memo=memo)
+    if damage and value is None and not loader.code:
+        raise FormatError(damage.message)
+    values = [value]
+    while not damage and (end := _after_padding(source, end)) is not None:
+        (value, after, damage), memo = _read_next(source, end, loader, memo)
+        if damage:
+            loader.report(damage.code, f"cannot read what follows byte {end:,}: {damage.message}")
+        if not damage or isinstance(value, dict | list | Object):
+            values.append(value)
+        end = after
+    return values
+
+
+def _read_next(source: Source, offset: int, loader: Loader, memo: Memo) -> tuple[Loaded, Memo]:
+    """A pickler that is used twice keeps its memo, so the second pickle may lean on the first."""
+    fresh = Memo()
+    alone = loader.load(source, offset, memo=fresh, quiet=True)
+    if alone.damage:
+        joined = loader.load(source, offset, memo=memo, quiet=True)
+        if not joined.damage:
+            return joined, memo
+    return alone, fresh
+
+
+def _after_padding(source: Source, offset: int) -> int | None:
+    """Where the next pickle would start, if anything but blanks is left."""
+    length = 1
+    while block := source.peek(offset, length):
+        if rest := block.lstrip(b"\0\r\n\t "):
+            return offset + len(block) - len(rest)
+        offset, length = offset + len(block), _PADDING_BYTES
+    return None
+
+
+def _protocol(source: Source) -> str:
+    start = source.peek(0, 2)
+    return f"protocol {start[1]}" if len(start) == 2 and start[0] == 0x80 else "protocol 0 or 1"
+
+
+def _producer(data: Data) -> str:
+    version = data.fields.get("_sklearn_version") if isinstance(data, Object) else None
+    return f"scikit-learn {version}" if isinstance(version, str) else ""
+
+
+def _name_format(model: Model, class_name: str) -> None:
+    if class_name.startswith(_CATBOOST):
+        model.format, model.title = "catboost", "CatBoost"
+    elif class_name in _TITLES:
+        model.title = _TITLES[class_name]
+    else:
+        held = "None" if model.data is None else f"a {class_name}"
+        model.report(
+            "info", "unknown-class", f"the file holds {held}, which is shown as plain data"
+        )
+
+
+def _load_moved_arrays(data: Data, loader: Loader) -> None:
+    """Gensim lists in `__numpys` the arrays that it moved to `<file>.<attribute path>.npy`."""
+    for path, owner in list(objects(data)):
+        moved = owner.fields.get("__numpys")
+        for name in moved if isinstance(moved, list) else ():
+            loader.spend(1)
+            if isinstance(name, str):
+                file_name = ".".join(filter(None, [loader.source.name, path, name, "npy"]))
+                owner.fields[name] = side_array(loader, file_name)

@@ -1,0 +1,269 @@
+"""What the opcodes mean: names, calls and state, with a record of all that they would run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from modelglass._core import Data, Finding, FormatError, Model, Object, Tensor, code_entry
+from modelglass._core.code import CodeKind
+from modelglass._core.model import Severity
+from modelglass._core.text import shorten
+from modelglass._io import Source
+from modelglass._parsers.ndarray import Element
+from modelglass._parsers.pickle import arrays, containers, joblib, python, torch
+from modelglass._parsers.pickle.byte_strings import ByteStrings
+from modelglass._parsers.pickle.machine import Machine, Memo, TruncatedError
+from modelglass._parsers.pickle.salvage import salvage
+from modelglass._parsers.pickle.torch_storage import TorchStorage, detached_storage
+
+Builder = Callable[["Loader", tuple[Any, ...]], Any]
+"""Stands in for a call. It returns `NotImplemented` to leave the call as an inert record."""
+Finisher = Callable[[Object, Any], Any]
+"""Stands in for `__setstate__`. What it returns takes the object's place."""
+
+_BUILDERS: dict[str, Builder] = python.BUILDERS | arrays.BUILDERS | joblib.BUILDERS | torch.BUILDERS
+_PYTHON2_MODULES = {"__builtin__": "builtins", "copy_reg": "copyreg"}
+_CALLS_KEPT = 100  # With their arguments, for each name.
+_STEPS_PER_OBJECT = 4
+_STEPS_PER_PICKLE = 50
+_MAX_NAME = 1000
+_MAX_FINDINGS = 100
+
+
+class Loaded(NamedTuple):
+    value: Any
+    end: int
+    damage: Finding | None
+    """Why it stopped early. `value` is then what had been built."""
+
+
+class Loader:
+    """Reads the pickles of one model, and gathers their code and findings."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.limits = source.limits
+        self.where = ""
+        """The archive member or side file being read."""
+        self.code: list[Object] = []
+        self.findings: dict[Finding, None] = {}
+        self.references: dict[str, Object] = {}
+        """The one object that stands for each global."""
+        self.extras: dict[str, list[Data]] = {}
+        """What a pickle builds and its result does not lead to."""
+        self.persistent: Callable[[Any], Any] = lambda key: detached_storage(self, key)
+        self.byte_strings = ByteStrings(source)
+        self.elements: dict[Object, Element] = {}
+        self.storages: dict[Tensor, TorchStorage] = {}
+        self.routine: set[int] = set()
+        """The ids of globals whose further calls need no record and no builder."""
+        self.unusual: dict[int, object] = {}
+        """By id, the objects and dicts for which BUILD is more than taking over the state."""
+        self.machines: list[Machine] = []
+        self._awaiting: dict[Object, tuple[Finisher, int]] = {}
+        self._calls: Counter[str] = Counter()
+        self._nested: dict[object, Any] = {}
+        self._steps = self._depth = 0
+        self._next_check = 0
+
+    def load(
+        self, source: Source, offset: int = 0, *, memo: Memo | None = None, quiet: bool = False
+    ) -> Loaded:
+        """Run one pickle. Damage is returned and, unless `quiet`, also made a finding."""
+        self.spend(_STEPS_PER_PICKLE)
+        machine = Machine(self, source, offset, Memo() if memo is None else memo)
+        with self._deeper():
+            self.machines.append(machine)
+            try:
+                value, damage = machine.run(), None
+            except FormatError as error:
+                value, damage = salvage(self, machine), self._damage(error, machine.position)
+            finally:
+                self.machines.pop()
+        if damage and not quiet:
+            self.report(damage.code, damage.message)
+        if not self.machines:
+            self._look_inside_bytes()
+        return Loaded(value, machine.position, damage)
+
+    def load_nested(self, value: object, read: Callable[[Loader, Source], Any]) -> Any:
+        """Read the file that a byte string holds, once however often it is passed."""
+        content = self.byte_strings.claim(value)
+        if content is None:
+            raise FormatError("its argument is not plain bytes")
+        key = (read, bytes(value) if isinstance(value, bytearray) else value)
+        if key not in self._nested:
+            self._nested[key] = read(self, content)
+        return self._nested[key]
+
+    def load_side_file(self, name: str, read: Callable[[Loader, Source], Any]) -> Any:
+        """Read a file beside the pickle, once however often it is named."""
+        if self.source.folder is None:
+            raise FormatError(f"the file {name} is missing: the pickle has no folder")
+        if (read, name) not in self._nested:
+            self._nested[read, name] = read(self, self.source.folder.open(name))
+        return self._nested[read, name]
+
+    def add_to(self, model: Model) -> Model:
+        model.code += self.code
+        model.metadata |= self.extras
+        for found in self.findings:
+            model.report(found.severity, found.code, found.message, found.subject)
+        return model
+
+    def report(self, code: str, message: str, severity: Severity = "error") -> None:
+        if len(self.findings) < _MAX_FINDINGS or (severity == "error" and not self._has_error()):
+            self.findings[Finding(code, severity, message, self.where)] = None
+
+    def record(self, kind: CodeKind, name: str, arguments: tuple[Any, ...] = ()) -> None:
+        self.spend(_STEPS_PER_PICKLE)
+        self.code.append(code_entry(kind, name, arguments, where=self.where))
+
+    def spend(self, steps: int) -> None:
+        """Count opcodes, and other work that a few bytes can ask for again and again."""
+        self._steps += steps
+        if self._steps > self._next_check:
+            self._next_check = self._steps + min(self.limits.objects, 1 << 16)
+            self.limits.check("objects", self._steps // _STEPS_PER_OBJECT, "objects in the pickle")
+            if self._steps > self.limits.objects // 2:
+                stored = max(sum(self.source._backing.session.files.values()), 1)
+                what = "steps of the pickle per byte stored"
+                self.limits.check("inflation_ratio", self._steps // stored, what)
+
+    def reference(self, module: str, name: str) -> Object:
+        self.spend((len(module) + len(name)) >> 6)
+        path = shorten(f"{_PYTHON2_MODULES.get(module, module)}.{name}", _MAX_NAME)
+        if path not in self.references:
+            reference = self.references[path] = Object(path)
+            self.unusual[id(reference)] = reference
+            self.record("import", path)
+        return self.references[path]
+
+    def is_reference(self, value: object) -> bool:
+        return isinstance(value, Object) and self.references.get(value.type) is value
+
+    def call(self, callee: object, arguments: object, keywords: object = None) -> Any:
+        if isinstance(arguments, list):
+            self.spend(len(arguments))
+        given = tuple(arguments) if isinstance(arguments, tuple | list) else (arguments,)
+        name = callee.type if isinstance(callee, Object) else type(callee).__name__
+        if not self.is_reference(callee):
+            # What is called here is itself a result, so it must not pass for the global.
+            self._note_call(f"{name}()", given)
+        elif name in _BUILDERS and not keywords:
+            built = self._rebuild(name, given)
+            if built is not NotImplemented:
+                return built
+        elif self._note_call(name, (*given, keywords) if keywords else given) > _CALLS_KEPT:
+            self.routine.update([] if name in _BUILDERS else [id(callee)])
+        made = Object(name, given)
+        return self.set_state(made, keywords) if keywords else made
+
+    def awaiting_state(self, placeholder: Object, finisher: Finisher) -> Object:
+        """Have BUILD pass its state to `finisher`."""
+        self._awaiting[placeholder] = finisher, len(self.machines[-1].memo)
+        self.unusual[id(placeholder)] = placeholder
+        return placeholder
+
+    def set_state(self, target: Any, state: Any) -> Any:
+        if isinstance(target, Object) and target in self._awaiting:
+            return self._finish(target, state)
+        target = self._changeable(target, "__setstate__", (state,))
+        if isinstance(target, Object):
+            containers.set_fields(self, target, state)
+        elif isinstance(target, dict):
+            containers.set_dict_attributes(self, target, state)
+        elif state is not None:
+            self.keep_attributes(target, state)
+        return target
+
+    def set_items(self, target: Any, pairs: list[Any]) -> None:
+        containers.set_items(self, self._changeable(target, "__setitem__", pairs), pairs)
+
+    def append(self, target: Any, items: list[Any]) -> None:
+        containers.append(self._changeable(target, "append", items), items)
+
+    def discard(self, value: object) -> None:
+        """Keep a call whose result is dropped: dill fills in closures with such calls."""
+        if isinstance(value, Object) and value.args:
+            self.extras.setdefault("discarded", []).append(value)
+
+    def keep_attributes(self, owner: Any, state: Any) -> None:
+        record = Object("attributes", (owner,))
+        containers.set_fields(self, record, state)
+        self.extras.setdefault("attributes", []).append(record)
+
+    def _note_call(self, name: str, arguments: tuple[Any, ...]) -> int:
+        self._calls[name] = count = self._calls[name] + 1
+        if count <= (_CALLS_KEPT if arguments else 1):
+            self.record("call", name, arguments)
+        return count
+
+    def _rebuild(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        try:
+            with self._deeper():
+                built = _BUILDERS[name](self, arguments)
+        except FormatError as error:
+            self.report("unread", f"cannot follow a call of {name}: {error}")
+            built = NotImplemented
+        if built is NotImplemented or name in python.CODE_LOADERS:
+            self._note_call(name, arguments)
+        elif name not in self._calls:
+            self._note_call(name, ())  # Its arguments are the data, which is shown as such.
+        return built
+
+    def _finish(self, placeholder: Object, state: Any) -> Any:
+        finisher, memo_size = self._awaiting.pop(placeholder)
+        del self.unusual[id(placeholder)]
+        try:
+            finished = finisher(placeholder, state)
+        except TruncatedError:
+            raise
+        except FormatError as error:
+            self.report("unread", f"cannot rebuild a {placeholder.type}: {error}")
+            return self.set_state(placeholder, state)
+        memo = self.machines[-1].memo
+        for index in (memo_size, memo_size + 1):  # Python 2's cPickle counts from 1.
+            if memo.get(index) is placeholder:
+                memo.put(index, finished)
+        return finished
+
+    def _changeable(self, target: Any, method: str, arguments: Any) -> Any:
+        """Changing a class or module, rather than an instance, is code in its own right."""
+        if not self.is_reference(target):
+            return target
+        self._note_call(f"{target.type}.{method}", tuple(arguments))
+        return Object(target.type)
+
+    def _look_inside_bytes(self) -> None:
+        """Record the code of byte strings that are whole pickles. Others only looked like one."""
+        where = self.where
+        for content in self.byte_strings.take_like_pickles():
+            inner = Loader(content)
+            inner.where = f"a nested pickle in {where}" if where else "a nested pickle"
+            inner._steps, inner._depth = self._steps, self._depth + 1
+            damage = inner.load(content, quiet=True).damage
+            self._steps = inner._steps
+            if damage is None or any(entry.fields["kind"] == "call" for entry in inner.code):
+                self.code += inner.code
+
+    def _has_error(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
+    def _damage(self, error: FormatError, position: int) -> Finding:
+        if isinstance(error, TruncatedError):
+            return Finding("truncated", "error", "the pickle is truncated: it has no end")
+        return Finding("unread", "error", f"the pickle is damaged near byte {position:,}: {error}")
+
+    @contextmanager
+    def _deeper(self) -> Iterator[None]:
+        self._depth += 1
+        try:
+            # Each level costs several Python frames, so it counts for more than one.
+            self.limits.check("depth", self._depth * 2, "nesting of pickles")
+            yield
+        finally:
+            self._depth -= 1

@@ -1,0 +1,261 @@
+"""The stack machine. The common opcodes are inlined in one loop; `opcodes.py` has the rest."""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING, Any
+
+from modelglass._core import FormatError, Object
+from modelglass._io import Source
+from modelglass._parsers.pickle.opcodes import HANDLERS
+
+if TYPE_CHECKING:
+    from modelglass._parsers.pickle.loader import Loader
+
+_STOP = ord(".")
+_PAUSE = -1
+_BATCH = range(1 << 16)
+_LONGEST_INLINED = 260  # Bytes of an opcode with its argument.
+_FIRST_WINDOW_BYTES = 1 << 10
+_LAST_WINDOW_BYTES = 1 << 18
+_NO_FRAME = 1 << 80
+
+_int32 = struct.Struct("<i").unpack_from
+_uint32 = struct.Struct("<I").unpack_from
+_float64 = struct.Struct(">d").unpack_from
+
+
+class TruncatedError(FormatError):
+    """The bytes end before the pickle does."""
+
+
+class Memo:
+    """Values by index. Its size follows their number, never an index that the file chose."""
+
+    def __init__(self) -> None:
+        self.dense: list[Any] = []
+        self.sparse: dict[int, Any] = {}
+        """Everything since the first index that was out of order."""
+
+    def __len__(self) -> int:
+        return len(self.dense) + len(self.sparse)
+
+    def get(self, index: int, default: object = None) -> Any:
+        return self.dense[index] if index < len(self.dense) else self.sparse.get(index, default)
+
+    def put(self, index: int, value: object) -> None:
+        if index < len(self.dense):
+            self.dense[index] = value
+        elif index == len(self.dense) and not self.sparse:
+            self.dense.append(value)
+        else:
+            self.sparse[index] = value
+
+
+class Machine:
+    """Runs one pickle, through a window of its source that long byte strings never enter."""
+
+    def __init__(self, loader: Loader, source: Source, offset: int, memo: Memo) -> None:
+        self.loader = loader
+        self.source = source
+        self.memo = memo
+        self.stack: list[Any] = []
+        self.marked: list[list[Any]] = []
+        """The stacks that each open MARK set aside."""
+        self.frame_end = _NO_FRAME
+        self._window = b""
+        self._window_start = offset
+        self._window_is_last = False
+        self._at = 0
+
+    @property
+    def position(self) -> int:
+        return self._window_start + self._at
+
+    def run(self) -> Any:
+        """The value at STOP. On `FormatError`, the stacks still hold what came before."""
+        while (opcode := self._run_inlined(self._prepare())) != _STOP:
+            if opcode in HANDLERS:
+                HANDLERS[opcode](self)
+            elif opcode != _PAUSE:
+                raise FormatError(f"{opcode:#04x} is not an opcode")
+        return self.pop()
+
+    def top(self) -> Any:
+        if not self.stack:
+            raise FormatError("an opcode needs more values than the stack holds")
+        return self.stack[-1]
+
+    def pop(self) -> Any:
+        self.top()
+        return self.stack.pop()
+
+    def pop_marked(self) -> list[Any]:
+        if not self.marked:
+            raise FormatError("an opcode needs a MARK and there is none")
+        items, self.stack = self.stack, self.marked.pop()
+        return items
+
+    def take(self, length: int) -> bytes:
+        if self._at + length <= len(self._window):
+            self._at += length
+            return self._window[self._at - length : self._at]
+        content = self.skip(length)
+        self.loader.limits.check("text_bytes", length, "bytes in one string of a pickle")
+        return content.read(0, length)
+
+    def take_number(self, width: int) -> int:
+        return int.from_bytes(self.take(width), "little")
+
+    def take_line(self) -> bytes:
+        while (end := self._window.find(b"\n", self._at)) < 0:
+            if self._window_is_last:
+                raise TruncatedError
+            self.loader.limits.check("text_bytes", len(self._window), "bytes in a line of a pickle")
+            self._slide(max(2 * (len(self._window) - self._at), _FIRST_WINDOW_BYTES))
+        line, self._at = self._window[self._at : end], end + 1
+        return line
+
+    def skip(self, length: int) -> Source:
+        """Step over bytes without reading them, and give their range."""
+        start = self.position
+        if self._at + length <= len(self._window):
+            self._at += length
+        elif self.source.peek(start + length - 1, 1):
+            self.seek(start + length)
+        else:
+            raise TruncatedError
+        return self.source.slice(start, length)
+
+    def leave_frame(self) -> None:
+        self.frame_end = _NO_FRAME
+
+    def seek(self, position: int) -> None:
+        self._window, self._window_start, self._at = b"", position, 0
+        self._window_is_last = False
+
+    def _slide(self, length: int) -> None:
+        self.seek(self.position)
+        self._window = self.source.peek(self._window_start, length)
+        self._window_is_last = len(self._window) < length
+
+    def _prepare(self) -> int:
+        """Move the window if need be, and say how far into it an opcode may start."""
+        if self.position >= self.frame_end:
+            if self.position > self.frame_end:  # Python's two unpicklers disagree on what follows.
+                self.loader.report("unread", "an opcode of the pickle runs past its frame")
+            self.frame_end = _NO_FRAME
+        if not self._window_is_last and self._at + _LONGEST_INLINED >= len(self._window):
+            self._slide(min(max(2 * len(self._window), _FIRST_WINDOW_BYTES), _LAST_WINDOW_BYTES))
+        limit = len(self._window) - (0 if self._window_is_last else _LONGEST_INLINED)
+        if self._at >= limit:
+            raise TruncatedError
+        return min(limit, self.frame_end - self._window_start)
+
+    def _run_inlined(self, limit: int) -> int:
+        """Run opcodes up to one that needs a handler, and return that one.
+
+        A call for each opcode would double the time, hence one long loop in order of frequency.
+        A branch that meets anything unusual changes nothing and leaves it to the handler.
+        """
+        data, at, stack, marked = self._window, self._at, self.stack, self.marked
+        memo, in_order = self.memo.dense, not self.memo.sparse
+        routine, unusual = self.loader.routine, self.loader.unusual
+        opcode = count = 0
+        try:
+            for count in _BATCH:  # noqa: B007
+                if at >= limit:
+                    return _PAUSE
+                opcode = data[at]
+                at += 1
+                if opcode == 0x94 and in_order:  # MEMOIZE
+                    memo.append(stack[-1])
+                elif opcode == 0x68 and in_order:  # BINGET
+                    stack.append(memo[data[at]])
+                    at += 1
+                elif opcode == 0x8C:  # SHORT_BINUNICODE
+                    start = at + 1
+                    at = start + data[at]
+                    stack.append(data[start:at].decode("utf-8", "surrogatepass"))
+                elif opcode == 0x47:  # BINFLOAT
+                    stack.append(_float64(data, at)[0])
+                    at += 8
+                elif opcode == 0x28:  # MARK
+                    marked.append(stack)
+                    stack = []
+                elif opcode == 0x4A:  # BININT
+                    stack.append(_int32(data, at)[0])
+                    at += 4
+                elif opcode == 0x7D:  # EMPTY_DICT
+                    stack.append({})
+                elif opcode == 0x29:  # EMPTY_TUPLE
+                    stack.append(())
+                elif opcode == 0x75:  # SETITEMS
+                    target, keys = marked[-1][-1], stack[::2]
+                    if type(target) is not dict or len(stack) & 1:
+                        return opcode
+                    for key in keys:
+                        if type(key) is not str:
+                            return opcode
+                    pairs = iter(stack)
+                    for key in pairs:
+                        target[key] = next(pairs)
+                    stack = marked.pop()
+                elif opcode == 0x81 or opcode == 0x52:  # NEWOBJ, REDUCE
+                    if id(stack[-2]) not in routine or type(stack[-1]) is not tuple:
+                        return opcode
+                    arguments = stack.pop()
+                    stack[-1] = Object(stack[-1].type, arguments, {})
+                elif opcode == 0x62:  # BUILD
+                    target, state = stack[-2], stack[-1]
+                    if type(target) is not Object or type(state) is not dict or target.fields:
+                        return opcode
+                    if id(target) in unusual or id(state) in unusual:
+                        return opcode
+                    target.fields = stack.pop()
+                elif opcode == 0x4B:  # BININT1
+                    stack.append(data[at])
+                    at += 1
+                elif opcode == 0x72 and in_order and _uint32(data, at)[0] == len(memo):
+                    memo.append(stack[-1])  # LONG_BINPUT
+                    at += 4
+                elif opcode == 0x6A and in_order:  # LONG_BINGET
+                    stack.append(memo[_uint32(data, at)[0]])
+                    at += 4
+                elif opcode == 0x4D:  # BININT2
+                    stack.append(data[at] | data[at + 1] << 8)
+                    at += 2
+                elif opcode == 0x58 and _uint32(data, at)[0] < 256:  # BINUNICODE
+                    start = at + 4
+                    at = start + data[at]
+                    stack.append(data[start:at].decode("utf-8", "surrogatepass"))
+                elif opcode == 0x4E:  # NONE
+                    stack.append(None)
+                elif opcode == 0x88 or opcode == 0x89:  # NEWTRUE, NEWFALSE
+                    stack.append(opcode == 0x88)
+                elif opcode == 0x5D:  # EMPTY_LIST
+                    stack.append([])
+                elif opcode == 0x74:  # TUPLE
+                    marked[-1].append(tuple(stack))
+                    stack = marked.pop()
+                elif opcode == 0x85:  # TUPLE1
+                    stack[-1] = (stack[-1],)
+                elif opcode == 0x86:  # TUPLE2
+                    stack[-2:] = [(stack[-2], stack[-1])]
+                elif opcode == 0x87:  # TUPLE3
+                    stack[-3:] = [(stack[-3], stack[-2], stack[-1])]
+                elif opcode == 0x65 and type(marked[-1][-1]) is list:  # APPENDS
+                    marked[-1][-1] += stack
+                    stack = marked.pop()
+                else:
+                    return opcode
+            return _PAUSE
+        except (IndexError, struct.error, UnicodeDecodeError) as error:
+            if at + (8 if isinstance(error, struct.error) else 0) >= len(data):
+                raise TruncatedError from error
+            if isinstance(error, UnicodeDecodeError):
+                raise FormatError("a string is not UTF-8") from error
+            raise FormatError(f"opcode {opcode:#04x} needs a value that is not there") from error
+        finally:
+            self._at, self.stack = at, stack
+            self.loader.spend(count + 1)

@@ -1,0 +1,230 @@
+"""Every opcode that the machine's loop does not finish by itself."""
+
+from __future__ import annotations
+
+import codecs
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from modelglass._core import FormatError, Object
+
+if TYPE_CHECKING:
+    from modelglass._parsers.pickle.machine import Machine
+
+_HIGHEST_PROTOCOL = 5
+_ABSENT = object()
+
+
+def _pushing(make: Callable[[Machine], object]) -> Callable[[Machine], None]:
+    def handler(machine: Machine) -> None:
+        value = make(machine)  # This may swap the stack, so it comes first.
+        machine.stack.append(value)
+
+    return handler
+
+
+def _parsed(parse: Callable[[bytes], Any], text: bytes) -> Any:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise FormatError(f"{text[:24]!r} is not a valid argument of its opcode") from error
+
+
+def _line(parse: Callable[[bytes], object]) -> Callable[[Machine], None]:
+    return _pushing(lambda machine: _parsed(parse, machine.take_line()))
+
+
+def _int_line(line: bytes) -> int:
+    return line == b"01" if line in (b"00", b"01") else int(line, 0)
+
+
+def _string_line(line: bytes) -> str | bytes:
+    if len(line) < 2 or line[0] != line[-1] or line[0] not in b"\"'":
+        raise ValueError
+    with warnings.catch_warnings(action="ignore"):
+        return _python2_string(codecs.escape_decode(line[1:-1])[0])
+
+
+def _python2_string(content: Any) -> Any:
+    """It may be text or data. Text is decoded, and encoding it gives the same bytes back."""
+    try:
+        return content.decode() if isinstance(content, bytes) else content
+    except UnicodeDecodeError:
+        return content
+
+
+def _bytes(machine: Machine, width: int) -> Any:
+    length = machine.take_number(width)
+    strings = machine.loader.byte_strings
+    if strings.stays_in_file(length, machine.stack or next(reversed(machine.marked), [])):
+        return strings.in_file(machine.skip(length))
+    return strings.in_memory(machine.take(length))
+
+
+def _bytearray(machine: Machine) -> Any:
+    content = _bytes(machine, 8)
+    return bytearray(content) if isinstance(content, bytes) else content
+
+
+def _unicode(machine: Machine, width: int) -> Any:
+    length = machine.take_number(width)
+    strings = machine.loader.byte_strings
+    if strings.spells_bytes(length, machine.stack):
+        return strings.in_file(machine.skip(length), spelled=True)
+    return _parsed(lambda text: text.decode("utf-8", "surrogatepass"), machine.take(length))
+
+
+def _long(machine: Machine, width: int) -> int:
+    return int.from_bytes(machine.take(machine.take_number(width)), "little", signed=True)
+
+
+def _index(machine: Machine, width: int) -> int:
+    index: int = machine.take_number(width) if width else _parsed(int, machine.take_line())
+    if not 0 <= index < 1 << 60:
+        raise FormatError("a memo index is out of range")
+    return index
+
+
+def _get(machine: Machine, width: int) -> Any:
+    value = machine.memo.get(_index(machine, width), _ABSENT)
+    if value is _ABSENT:
+        raise FormatError("the memo lacks a value that is asked for")
+    return value
+
+
+def _put(machine: Machine, width: int) -> None:
+    machine.memo.put(_index(machine, width), machine.top())
+
+
+def _pop(machine: Machine) -> None:
+    if machine.stack:
+        machine.loader.discard(machine.pop())
+    else:
+        machine.pop_marked()
+
+
+def _protocol(machine: Machine) -> None:
+    protocol = machine.take_number(1)
+    if protocol > _HIGHEST_PROTOCOL:
+        raise FormatError(f"protocol {protocol} is not read; 0 to {_HIGHEST_PROTOCOL} are")
+
+
+def _frame(machine: Machine) -> None:
+    length = machine.take_number(8)
+    machine.frame_end = machine.position + length
+
+
+def _global(machine: Machine) -> Object:
+    module, name = (_parsed(bytes.decode, machine.take_line()) for _ in range(2))
+    return machine.loader.reference(module, name)
+
+
+def _stack_global(machine: Machine) -> Object:
+    name, module = machine.pop(), machine.pop()
+    if not isinstance(name, str) or not isinstance(module, str):
+        raise FormatError("the name of a global is not text")
+    return machine.loader.reference(module, name)
+
+
+def _extension(machine: Machine, width: int) -> Object:
+    return machine.loader.reference("copyreg", f"<extension {machine.take_number(width)}>")
+
+
+def _reduce(machine: Machine) -> Any:
+    arguments = machine.pop()
+    return machine.loader.call(machine.pop(), arguments)
+
+
+def _new_with_keywords(machine: Machine) -> Any:
+    keywords, arguments = machine.pop(), machine.pop()
+    return machine.loader.call(machine.pop(), arguments, keywords)
+
+
+def _instance(machine: Machine) -> Any:
+    return machine.loader.call(_global(machine), tuple(machine.pop_marked()))
+
+
+def _object(machine: Machine) -> Any:
+    items = machine.pop_marked()
+    if not items:
+        raise FormatError("OBJ has no class")
+    return machine.loader.call(items[0], tuple(items[1:]))
+
+
+def _build(machine: Machine) -> None:
+    state = machine.pop()
+    machine.stack[-1] = machine.loader.set_state(machine.top(), state)
+
+
+def _dict(machine: Machine) -> Any:
+    made: dict[Any, Any] = {}
+    machine.loader.set_items(made, machine.pop_marked())
+    return made
+
+
+def _set_items(machine: Machine, *, one: bool) -> None:
+    pairs = [machine.pop(), machine.pop()][::-1] if one else machine.pop_marked()
+    machine.loader.set_items(machine.top(), pairs)
+
+
+def _append(machine: Machine, *, one: bool) -> None:
+    items = [machine.pop()] if one else machine.pop_marked()
+    machine.loader.append(machine.top(), items)
+
+
+_BY_LETTER: dict[str, Callable[[Machine], object]] = {
+    "\x80": _protocol,
+    "\x95": _frame,
+    "I": _line(_int_line),
+    "L": _line(lambda line: int(line.removesuffix(b"L"), 0)),
+    "F": _line(float),
+    "S": _line(_string_line),
+    "V": _line(lambda line: line.decode("raw-unicode-escape")),
+    "\x8a": _pushing(partial(_long, width=1)),
+    "\x8b": _pushing(partial(_long, width=4)),
+    "U": _pushing(lambda machine: _python2_string(_bytes(machine, 1))),
+    "T": _pushing(lambda machine: _python2_string(_bytes(machine, 4))),
+    "C": _pushing(partial(_bytes, width=1)),
+    "B": _pushing(partial(_bytes, width=4)),
+    "\x8e": _pushing(partial(_bytes, width=8)),
+    "\x96": _pushing(_bytearray),
+    "X": _pushing(partial(_unicode, width=4)),
+    "\x8d": _pushing(partial(_unicode, width=8)),
+    "\x97": _pushing(lambda _: Object("pickle.PickleBuffer")),  # NEXT_BUFFER
+    "\x98": lambda machine: machine.top(),  # READONLY_BUFFER
+    "l": _pushing(lambda machine: machine.pop_marked()),
+    "d": _pushing(_dict),
+    "\x8f": _pushing(lambda _: Object("builtins.set", items=[])),
+    "\x91": _pushing(lambda machine: Object("builtins.frozenset", items=machine.pop_marked())),
+    "a": partial(_append, one=True),
+    "e": partial(_append, one=False),
+    "\x90": partial(_append, one=False),  # ADDITEMS
+    "s": partial(_set_items, one=True),
+    "u": partial(_set_items, one=False),
+    "0": _pop,
+    "1": lambda machine: machine.pop_marked(),
+    "2": _pushing(lambda machine: machine.top()),
+    "g": _pushing(partial(_get, width=0)),
+    "h": _pushing(partial(_get, width=1)),
+    "j": _pushing(partial(_get, width=4)),
+    "p": partial(_put, width=0),
+    "q": partial(_put, width=1),
+    "r": partial(_put, width=4),
+    "\x94": lambda machine: machine.memo.put(len(machine.memo), machine.top()),
+    "c": _pushing(_global),
+    "\x93": _pushing(_stack_global),
+    "\x82": _pushing(partial(_extension, width=1)),
+    "\x83": _pushing(partial(_extension, width=2)),
+    "\x84": _pushing(partial(_extension, width=4)),
+    "R": _pushing(_reduce),
+    "\x81": _pushing(_reduce),  # NEWOBJ
+    "\x92": _pushing(_new_with_keywords),
+    "i": _pushing(_instance),
+    "o": _pushing(_object),
+    "b": _build,
+    "P": _pushing(lambda machine: machine.loader.persistent(_python2_string(machine.take_line()))),
+    "Q": _pushing(lambda machine: machine.loader.persistent(machine.pop())),
+}
+HANDLERS = {ord(letter): handler for letter, handler in _BY_LETTER.items()}
