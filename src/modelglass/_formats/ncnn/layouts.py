@@ -89,7 +89,7 @@ def _recurrent(get: _Settings, gates: int, biases: int) -> Iterator[Slot]:
 
 
 def _matrix(name: str, shape: Sizes, term: int) -> Slot:
-    """A term of 400 or more has the bits, whether inputs are scaled, and the block size as digits."""
+    """From 400 on, the digits of `term` give the bits, input scaling and the block size."""
     if term < _FIRST_BLOCK_TERM:
         return Slot(name, shape, True)
     if term // 100 not in (4, 6, 8) or term % 100 // 10 > 1 or term % 10 >= len(_BLOCK_SIZES):

@@ -98,10 +98,9 @@ def _text(source: Source) -> tuple[int, Iterator[Layer]]:
     lines = [words for line in source.text().split("\n") if (words := _words(line))]
     if not lines or lines[0][0] != str(_MAGIC):
         raise FormatError(f"an ncnn .param file should start with {_MAGIC}")
-    counts, rest = (lines[0][1:], lines[1:]) if lines[0][1:] else (sum(lines[1:2], []), lines[2:])
-    if len(counts) != 2:
+    if len(lines) < 2 or len(lines[1]) != 2:
         raise FormatError("the counts of layers and blobs should follow the first line")
-    return integer(counts[0], "the count of layers"), map(_text_layer, rest)
+    return integer(lines[1][0], "the count of layers"), map(_text_layer, lines[2:])
 
 
 def _words(line: str) -> list[str]:

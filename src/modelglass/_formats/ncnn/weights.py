@@ -62,6 +62,7 @@ def read_weights(model: Model, layers: list[Layer], stored: Source | Missing) ->
 class _Cursor:
     def __init__(self, stored: Source | Missing) -> None:
         self._stored = stored
+        self._last_tagged = 0
         self.position = 0
         self.confirmed = 0
         """The layers before this one are followed by a tag, just where it should be."""
@@ -89,15 +90,16 @@ class _Cursor:
         return Tensor(name, dtype, slot.shape, self._slice(stored, count * DTYPES[dtype].bits // 8))
 
     def _tag(self, stored: Source, name: str, layer_index: int) -> str | None:
-        content = stored.peek(self.position, 8)
+        content = stored.peek(self.position, 4)
         self.position += 4
         if len(content) < 4:
             return "float32"
-        dtype = _TAGS.get(int.from_bytes(content[:4], "little"))
+        dtype = _TAGS.get(int.from_bytes(content, "little"))
         if dtype is None:
             self.doubt(f"no known tag is where {name} should start")
-        elif not self.cause and any(content):  # The tag 0 within a run of zeros proves nothing.
-            self.confirmed = layer_index
+        elif not self.cause:  # A weight may be 0 by chance, so it takes two tags of 0.
+            self.confirmed = layer_index if any(content) else self._last_tagged
+            self._last_tagged = layer_index
         return dtype
 
     def _slice(self, stored: Source, size: int) -> Source:

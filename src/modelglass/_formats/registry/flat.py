@@ -10,8 +10,10 @@ _DLC_MEMBER = re.compile(rb"(?s)\xd5\x0a.\0.\0\0\0|....(NETD|NETP|NR64)")
 _OPENVINO_ROOT = re.compile(
     r"(?s)(?>(?:<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^<>]*+(?:<.*?\]\s*)?>)\s*)*+<[Nn]et\b"
 )
+_EXECUTORCH = re.compile(rb"(?s)...\0(ET[0-9]{2}|FT01)")
 _NCNN_MAGIC = re.compile(r"(?:#.*+\s*+)*+7767517\s")
 _NCNN_BINARY_MAGIC = (7767517).to_bytes(4, "little")
+_NCNN_SUFFIXES = (".param", ".param.bin")
 _CFG_SECTION = re.compile(r"(?m)^[ \t]*+\[ *(\w+) *\]")
 _DARKNET_WEIGHTS_NAME = re.compile(r"(?i)\.(weights|backup|conv\.[0-9]+)$")
 _DARKNET_KEY = re.compile(r"(?m)^[ \t]*+(width|height|channels|inputs|batch)[ \t]*=")
@@ -44,7 +46,7 @@ def _is_darknet_weights(probe: Probe) -> bool:
     """The header is three small numbers, which is too little to go by without the name."""
     if not _DARKNET_WEIGHTS_NAME.search(probe.source.name) or probe.source.stands_for_folder:
         return False
-    return b"\0" in probe.head[:16]
+    return re.match(rb"(?s)(.\0\0\0){3}", probe.head) is not None
 
 
 def _weights_beside(
@@ -86,13 +88,20 @@ FORMATS: list[Format] = [
         lacks="compiled blobs; real values of compressed weights, which the graph scales",
     ),
     Format(
+        id="executorch",
+        title="ExecuTorch",
+        module="modelglass._formats.executorch",
+        suffixes=(".pte", ".ptd"),
+        magic=lambda probe: _EXECUTORCH.match(probe.head) is not None,
+        gives="every method as a graph, XNNPACK delegates as subgraphs, weights from .ptd files",
+        lacks="the inside of other delegates; branches and loops are shown as jumps",
+    ),
+    Format(
         id="ncnn",
         title="ncnn",
         module="modelglass._formats.ncnn",
         suffixes=(".param", ".bin"),
-        sniff=lambda p: (
-            _is_ncnn_param(p) or _weights_beside(p, (".param", ".param.bin"), _is_ncnn_param)
-        ),
+        sniff=lambda p: _is_ncnn_param(p) or _weights_beside(p, _NCNN_SUFFIXES, _is_ncnn_param),
         gives="layers with named parameters, from text or binary; weights and their int8 scales",
         lacks="the weights of custom layers, and of all that follow one that has any",
     ),
