@@ -1,23 +1,34 @@
-"""Statistics of a tensor's real values, in one streamed pass."""
+"""Statistics of a tensor's real values, in one streamed pass.
+
+Sums are taken in float64, over chunks that stay in the processor's cache. Only a chunk whose
+minimum or maximum is not finite is searched for NaN and infinity.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modelglass._core.errors import FormatError
 from modelglass._core.tensor import Tensor
-from modelglass._core.values import chunks
+from modelglass._core.values import CHUNK_ELEMENTS, Array, Form, chunks
+
+_READ_ELEMENTS = 4 * CHUNK_ELEMENTS
+_ROW_ELEMENTS = 1 << 13  # BLAS starts threads for longer products, which only costs time here.
+_ONES = np.ones(CHUNK_ELEMENTS)
+_HALF_EXPONENT = 112  # The bias of float32 less that of float16.
+
+
+class NotNumericError(FormatError):
+    """The tensor holds text, dates, records or objects."""
 
 
 @dataclass(frozen=True, slots=True)
 class Stats:
     """`min`, `max`, `mean` and `std` cover the finite values, and are `None` if there are none.
 
-    Complex values count by their magnitude.
+    `inf` counts both signs. Complex values count by their magnitude.
     """
 
     min: float | None
@@ -30,59 +41,132 @@ class Stats:
     count: int
     first_nan: tuple[int, ...] | None
     first_inf: tuple[int, ...] | None
+    negative_inf: int = 0
 
 
-def statistics(tensor: Tensor, advance: Callable[[int], object] | None = None) -> Stats:
-    """Raise `FormatError` for values that are not numbers. `advance` gets each chunk's size."""
-    moments = _Moments()
-    nan = inf = zeros = seen = 0
-    first: dict[str, tuple[int, ...]] = {}
-    for chunk in chunks(tensor):
-        if chunk.dtype.kind not in "biufc":
-            raise FormatError(f"{tensor.name}: {tensor.dtype} values have no statistics")
-        size = chunk.size
-        chunk = np.abs(chunk) if chunk.dtype.kind == "c" else chunk
-        zeros += size - int(np.count_nonzero(chunk))
-        if chunk.dtype.kind == "f" and not (finite := np.isfinite(chunk)).all():
-            is_nan, is_inf = np.isnan(chunk), np.isinf(chunk)
-            nan, inf = nan + int(is_nan.sum()), inf + int(is_inf.sum())
-            for name, mask in (("nan", is_nan), ("inf", is_inf)):
-                if name not in first and mask.any():
-                    index = np.unravel_index(seen + int(mask.argmax()), tensor.shape)
-                    first[name] = tuple(map(int, index))
-            chunk = chunk[finite]
-        moments.add(chunk.view(np.uint8) if chunk.dtype.kind == "b" else chunk)
-        seen += size
-        if advance:
-            advance(size)
-    return Stats(*moments.result(), nan, inf, zeros, seen, first.get("nan"), first.get("inf"))
+def statistics(
+    tensor: Tensor, advance: Callable[[int], object] | None = None, form: Form = "real"
+) -> Stats:
+    """Raise `NotNumericError` for values that are not numbers. `advance` gets each chunk's size."""
+    tally = _Tally(tensor.shape)
+    with np.errstate(all="ignore"):
+        for piece in chunks(tensor, form, _READ_ELEMENTS):
+            if piece.dtype.kind not in "biufc":
+                raise NotNumericError(f"{tensor.name}: {tensor.dtype} values have no statistics")
+            for start in range(0, piece.size, CHUNK_ELEMENTS):
+                tally.add(piece[start : start + CHUNK_ELEMENTS])
+            if advance:
+                advance(piece.size)
+    return tally.result()
 
 
-class _Moments:
-    """Merges chunks by their own means, which keeps the deviation exact far from zero."""
+def dot(left: Array, right: Array) -> float:
+    """The inner product of two flat float64 arrays, on one thread."""
+    whole = left.size - left.size % _ROW_ELEMENTS
+    total = float(left[whole:].dot(right[whole:]))
+    if whole:
+        rows = (array[:whole].reshape(-1, _ROW_ELEMENTS) for array in (left, right))
+        total += sum(np.vecdot(*rows).tolist())
+    return total
 
-    def __init__(self) -> None:
-        self.count = 0
+
+def safe_exponent(largest: float) -> int:
+    """The power of two to divide by, so that squares neither overflow nor vanish."""
+    return 0 if 1e-100 < largest < 1e100 else math.frexp(largest)[1]
+
+
+class _Tally:
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+        self.seen = self.finite = self.zeros = self.nan = self.inf = self.negative_inf = 0
+        self.first_nan: tuple[int, ...] | None = None
+        self.first_inf: tuple[int, ...] | None = None
         self.low, self.high = math.inf, -math.inf
-        self.mean = self.squares = 0.0
+        self.mean = self.std = 0.0
+        self._wide = np.empty(min(math.prod(shape), CHUNK_ELEMENTS))
 
-    def add(self, chunk: NDArray[Any]) -> None:
+    def add(self, chunk: Array) -> None:
+        size, kind = chunk.size, chunk.dtype.kind
+        if kind == "c":
+            chunk = np.abs(chunk.astype(np.complex128))
+        elif kind == "b":
+            chunk = chunk.view(np.uint8)
+        if not (self._add_halves(chunk) if chunk.dtype == np.float16 else self._add(chunk)):
+            self._add(self._without_special(chunk))
+        self.seen += size
+
+    def _add_halves(self, chunk: Array) -> bool:
+        """Shifting the bits gives each value over 2^112, several times faster than NumPy's cast."""
+        bits = np.left_shift(chunk.view(np.int16), 13, dtype=np.int32)
+        bits &= ~0x70000000  # The sign was copied into the top of the exponent.
+        return self._add(bits.view(np.float32), _HALF_EXPONENT, ceiling=65536.0)
+
+    def _add(self, chunk: Array, exponent: int = 0, ceiling: float = math.inf) -> bool:
+        """Add `chunk * 2**exponent`, unless one of those values is not below `ceiling`."""
         if not chunk.size:
-            return
+            return True
         number = float if chunk.dtype.kind == "f" else int
-        self.low = min(self.low, number(chunk.min()))
-        self.high = max(self.high, number(chunk.max()))
-        with np.errstate(all="ignore"):
-            wide = chunk.astype(np.float64)
-            mean = float(wide.mean())
-            wide -= mean
-            squares = float(np.einsum("i,i", wide, wide))
-        total, shift = self.count + chunk.size, mean - self.mean
-        self.squares += squares + shift * (shift * (self.count * chunk.size / total))
-        self.mean += shift * (chunk.size / total)
-        self.count = total
+        low, high = number(chunk.min()) * 2**exponent, number(chunk.max()) * 2**exponent
+        if not -ceiling < low <= high < ceiling:
+            return False
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        if low <= 0 <= high:
+            self.zeros += int(np.count_nonzero(chunk == 0))
+        if low == high:
+            self._merge(chunk.size, low, 0.0)
+            return True
+        wide = self._wide[: chunk.size]
+        wide[:] = chunk
+        if shift := safe_exponent(max(-low, high)):
+            np.ldexp(wide, -shift, out=wide)
+        mean, std = _moments(wide)
+        mean, std = (float(np.ldexp(moment, exponent + shift)) for moment in (mean, std))
+        self._merge(chunk.size, mean, std)
+        return True
 
-    def result(self) -> tuple[float | None, float | None, float | None, float | None]:
-        if not self.count:
-            return None, None, None, None
-        return self.low, self.high, self.mean, math.sqrt(self.squares / self.count)
+    def _without_special(self, chunk: Array) -> Array:
+        """Count the NaNs and infinities, and give the rest."""
+        chunk = chunk.astype(np.float64)
+        is_nan, is_inf = np.isnan(chunk), np.isinf(chunk)
+        if self.first_nan is None:
+            self.first_nan = self._first(is_nan)
+        if self.first_inf is None:
+            self.first_inf = self._first(is_inf)
+        self.nan += int(np.count_nonzero(is_nan))
+        self.inf += int(np.count_nonzero(is_inf))
+        self.negative_inf += int(np.count_nonzero(chunk == -math.inf))
+        finite: Array = chunk[~(is_nan | is_inf)]
+        return finite
+
+    def _first(self, mask: Array) -> tuple[int, ...] | None:
+        if not mask.any():
+            return None
+        return tuple(map(int, np.unravel_index(self.seen + int(mask.argmax()), self.shape)))
+
+    def _merge(self, count: int, mean: float, std: float) -> None:
+        """Pool two groups without squaring anything, since that could overflow."""
+        before, self.finite = self.finite, self.finite + count
+        if not before:
+            self.mean, self.std = float(mean), std
+            return
+        old, new = before / self.finite, count / self.finite
+        half_gap = mean / 2 - self.mean / 2
+        between = half_gap * (2 * math.sqrt(old * new))
+        self.std = math.hypot(self.std * math.sqrt(old), std * math.sqrt(new), between)
+        self.mean = self.mean + half_gap * new + half_gap * new
+
+    def result(self) -> Stats:
+        spread = (self.low, self.high, self.mean, self.std) if self.finite else (None,) * 4
+        counts = self.nan, self.inf, self.zeros, self.seen
+        return Stats(*spread, *counts, self.first_nan, self.first_inf, self.negative_inf)
+
+
+def _moments(wide: Array) -> tuple[float, float]:
+    """The mean and standard deviation. It may change `wide`."""
+    ones = _ONES[: wide.size]
+    centre, mean, square = 0.0, dot(wide, ones) / wide.size, dot(wide, wide) / wide.size
+    if square - mean * mean < square * 1e-4:  # Far from zero, the difference loses its digits.
+        centre = mean
+        wide -= centre
+        mean, square = dot(wide, ones) / wide.size, dot(wide, wide) / wide.size
+    return centre + mean, math.sqrt(max(square - mean * mean, 0.0))

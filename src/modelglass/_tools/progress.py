@@ -1,9 +1,10 @@
 """How slow tools say how far they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 Progress = Callable[[int, int], object]
-"""Takes the work done and the total, in elements. Raise from it to cancel."""
+"""Takes the work done and the total. To cancel, raise anything but a `modelglass.Error`."""
 
 
 class Meter:
@@ -18,3 +19,13 @@ class Meter:
         self.done += amount
         if self._progress:
             self._progress(min(self.done, self.total), self.total)
+
+    @contextmanager
+    def task(self, amount: int) -> Iterator[None]:
+        """Work that counts as exactly `amount` once it ends, however it ends."""
+        end = self.done + amount
+        try:
+            yield
+        finally:
+            self.done = end
+        self.advance(0)

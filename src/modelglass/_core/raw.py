@@ -1,0 +1,60 @@
+"""A tensor as one run of bytes, for comparing and copying it without decoding."""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from modelglass._core.dtypes import DTYPES
+from modelglass._core.storage import Blocks, Bytes, Dense
+from modelglass._core.tensor import Tensor, fault_of
+
+_BLOCK_BYTES = 1 << 18
+
+
+class Raw(NamedTuple):
+    """Equal bytes in an equal `encoding` are equal stored values."""
+
+    source: Bytes
+    start: int
+    size: int
+    encoding: Hashable
+
+    def blocks(self) -> Iterator[bytearray]:
+        """The bytes in order. Each block overwrites the one before."""
+        buffer = bytearray(min(self.size, _BLOCK_BYTES))
+        for done in range(0, self.size, _BLOCK_BYTES):
+            if self.size - done < len(buffer):
+                buffer = bytearray(self.size - done)
+            self.source.read_into(self.start + done, memoryview(buffer))
+            yield buffer
+
+
+def raw_of(tensor: Tensor) -> Raw | None:
+    """`None` unless the elements lie side by side in C order, and are all there."""
+    storage, fault = tensor._storage, fault_of(tensor)
+    if not isinstance(storage, Dense | Blocks) or storage.source.shortfall():
+        return None
+    if fault and fault.code != "unknown-dtype":
+        return None
+    layout = (storage._byte_order, storage._bits) if isinstance(storage, Dense) else None
+    whole_bytes = tensor.dtype in DTYPES and DTYPES[tensor.dtype].bits % 8 == 0
+    if tensor._strides is None and not tensor._offset:
+        start = 0
+    elif layout and whole_bytes and _in_c_order(tensor):
+        start = storage.size(tensor.dtype, tensor._offset)
+    else:
+        return None
+    return Raw(storage.source, start, tensor.nbytes, (tensor.dtype, layout))
+
+
+def _in_c_order(tensor: Tensor) -> bool:
+    expected = 1
+    for size, step in zip(tensor.shape[::-1], (tensor._strides or ())[::-1], strict=False):
+        if size > 1 and step != expected:
+            return False
+        expected *= size
+    return True
+
+
+def holds_blocks(tensor: Tensor) -> bool:
+    """Whether its scales lie within its data, as in GGUF's quantised types."""
+    return isinstance(tensor._storage, Blocks)

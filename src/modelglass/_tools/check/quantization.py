@@ -1,0 +1,94 @@
+"""Find scales and zero points that cannot be right."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from modelglass._core import Error, Finding, Model, Quantization, Tensor
+from modelglass._core.dtypes import DTYPES
+from modelglass._core.model import all_graphs
+from modelglass._core.text import number_text
+from modelglass._tools.roles import quantization_inputs
+
+
+class _Range(NamedTuple):
+    """The least and greatest finite number, and whether all are finite."""
+
+    low: float
+    high: float
+    finite: bool
+
+
+def quantization_findings(model: Model) -> Iterator[Finding]:
+    judged: set[object] = set()
+    for subject, dtype, scheme in _schemes(model):
+        identity = scheme.scale if isinstance(scheme.scale, Tensor) else scheme
+        if identity not in judged:
+            judged.add(identity)
+            yield from _scale_findings(subject, scheme)
+            yield from _zero_point_findings(subject, dtype, scheme)
+
+
+def _schemes(model: Model) -> Iterator[tuple[str, str | None, Quantization]]:
+    """Of weights, of activations, and of ops that take their scales as inputs."""
+    keys = {tensor: key for key, tensor in model.tensors.items()}
+    for tensor, key in keys.items():
+        if tensor.quantization:
+            yield key, tensor.dtype, tensor.quantization
+    for graph in all_graphs(model, structure=False):
+        outputs = (value for node in graph.nodes for value in node.outputs)
+        for value in (*graph.inputs, *outputs):
+            if value and value.quantization and value.tensor is None:
+                yield value.name, value.dtype, value.quantization
+        for node in graph.nodes:
+            scheme = "per-block" if node.attributes.get("block_size") else "per-axis"
+            for label, tensor in quantization_inputs(node):
+                if "scale" in label.lower():
+                    yield keys.get(tensor, tensor.name), None, Quantization(scheme, tensor)
+
+
+def _scale_findings(subject: str, scheme: Quantization) -> Iterator[Finding]:
+    scales = _range(scheme.scale)
+    if scales is None:
+        return
+    if not scales.finite:
+        yield Finding("bad-scale", "error", "a quantisation scale is NaN or infinite", subject)
+    elif scales.low == scales.high == 0:
+        message = "the quantisation scale is zero, so every value stands for zero"
+        yield Finding("bad-scale", "error", message, subject)
+    elif scheme.scheme == "per-block":
+        return  # Blocks of zeros are common, and symmetric schemes keep a sign in the scale.
+    elif scales.low < 0:
+        message = f"a quantisation scale is negative: {number_text(scales.low)}"
+        yield Finding("bad-scale", "error", message, subject)
+    elif scales.low == 0:
+        yield Finding("bad-scale", "warning", "some quantisation scales are zero", subject)
+
+
+def _zero_point_findings(
+    subject: str, dtype: str | None, scheme: Quantization
+) -> Iterator[Finding]:
+    known = DTYPES.get(dtype or "")
+    points = _range(scheme.zero_point) if known and known.kind in ("int", "uint") else None
+    if known is None or points is None:
+        return
+    least = -(1 << known.bits - 1) if known.kind == "int" else 0
+    if not points.finite:
+        yield Finding("bad-zero-point", "error", "a zero point is NaN or infinite", subject)
+    elif points.low < least or points.high >= least + (1 << known.bits):
+        message = f"a zero point lies outside {dtype}, so zero cannot be stored"
+        yield Finding("bad-zero-point", "warning", message, subject)
+
+
+def _range(parameter: object) -> _Range | None:
+    if parameter is None:
+        return None
+    if isinstance(parameter, Tensor):
+        try:
+            stats = parameter.stats()
+        except Error:
+            return None  # Reading the tensor that it belongs to reports that.
+        finite = not (stats.nan or stats.inf)
+        return _Range(stats.min or 0, stats.max or 0, finite) if stats.count else None
+    numbers = list(map(float, parameter if hasattr(parameter, "__iter__") else [parameter]))
+    return _Range(min(numbers), max(numbers), all(map(math.isfinite, numbers))) if numbers else None

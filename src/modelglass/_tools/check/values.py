@@ -1,0 +1,57 @@
+"""Judge a tensor by its statistics."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from modelglass._core import Finding, Tensor
+from modelglass._core.model import Severity
+from modelglass._core.text import number_text
+
+if TYPE_CHECKING:
+    from modelglass._core.statistics import Stats
+
+_FLOAT16_OVERFLOW = 65520  # The least magnitude that rounds to infinity.
+_WIDER_THAN_FLOAT16 = ("bfloat16", "float32", "float64")
+
+
+def value_findings(
+    key: str, tensor: Tensor, stats: Stats, role: str, in_graph: bool
+) -> Iterator[Finding]:
+    """`in_graph` says that the model computes, so that a lone number is an operand."""
+    if stats.nan:
+        severity: Severity = "warning" if in_graph and not tensor.shape else "error"
+        yield Finding("nan", severity, _counted(stats.nan, "NaN", stats.first_nan, stats), key)
+    if stats.inf:
+        message = _counted(stats.inf, "infinite", stats.first_inf, stats)
+        if _is_mask(key, tensor, stats):
+            yield Finding("inf", "info", f"{message}, as in a mask or a bound", key)
+        else:
+            yield Finding("inf", "error", message, key)
+    if stats.zeros == stats.count > 1 and role == "parameters":
+        severity = "info" if "bias" in key.lower() else "warning"  # Biases start at zero.
+        yield Finding("all-zero", severity, f"all {stats.count:,} values are zero", key)
+    extreme = max(stats.min or 0, stats.max or 0, key=abs)
+    if abs(extreme) >= _FLOAT16_OVERFLOW and tensor.dtype in _WIDER_THAN_FLOAT16:
+        severity = "warning" if role in ("parameters", "buffers") else "info"
+        message = f"{number_text(extreme)} would overflow float16, whose largest value is 65504"
+        yield Finding("float16-overflow", severity, message, key)
+
+
+def _counted(count: int, what: str, first: tuple[int, ...] | None, stats: Stats) -> str:
+    if stats.count == 1:
+        return f"the value is {what}"
+    verb, which = ("is", "") if count == 1 else ("are", "the first ")
+    return f"{count:,} of {stats.count:,} values {verb} {what}, {which}at {list(first or ())}"
+
+
+def _is_mask(key: str, tensor: Tensor, stats: Stats) -> bool:
+    """Whether the infinities look intended: one alone, or -inf in a pattern to add to scores."""
+    if stats.count == 1:
+        return not tensor.shape or not key.endswith(("weight", "bias"))
+    if stats.negative_inf < stats.inf:
+        return False
+    if stats.zeros + stats.inf == stats.count or "mask" in key.lower().rpartition(".")[2]:
+        return True
+    return len(tensor.shape) > 1 and stats.inf * 4 >= stats.count and (stats.max or 0) <= 0

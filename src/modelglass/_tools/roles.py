@@ -1,0 +1,134 @@
+"""Tell parameters from the other tensors that files store, by their use and common names."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from modelglass._core import Model, Node, Tensor
+from modelglass._core.dtypes import DTYPES
+from modelglass._core.model import all_graphs, has_computation
+from modelglass._core.raw import holds_blocks
+
+ROLES = ("parameters", "buffers", "masks", "quantization", "constants", "optimizer")
+
+_OPTIMIZER = re.compile(
+    r"(?:^|[./])(?:_?optim(?:i[sz]ers?)?(?:_?(?:states?|weights))?(?:_dict)?|opt_state"
+    r"|exp_avg(?:_sq)?|momentum_buffer|OPTIMIZER_SLOT|Adam(?:_1)?|beta[12]_power)(?:$|[./:])"
+)
+_BUFFER = re.compile(
+    r"(?:running|moving)_(?:mean|var|variance)\b|num_batches_tracked$|position_ids$|inv_freq$"
+)
+_MASK = re.compile(r"(?:mask|att(?:n|ention)\.(?:masked_)?bias)$")
+_QUANTIZATION = re.compile(
+    r"(?:[._]zero_point|(?:weight|input)_scale(?:_inv|_2)?|\.weight_shape|\.qzeros|[._]g_idx"
+    r"|\.(?:nested_)?(?:absmax|quant_map)|\.quant_state\.\w+|\.SCB)$"
+)
+_SCALES = re.compile(r"(.*[._])(?:scales|biases)")
+_PARAMETER_LABEL = re.compile(r"scales?$|zero_?points?$", re.IGNORECASE)
+_QUANTIZED_OP = re.compile(r"quantize|^QLinear|^QGemm|^QAttention|Integer|NBits$", re.IGNORECASE)
+
+
+def roles_of(model: Model) -> dict[str, str]:
+    """One of `ROLES` for each key of `model.tensors`."""
+    scales = set(_scales_and_zero_points(model))
+    in_graph = has_computation(model)
+    return {
+        key: "quantization" if tensor in scales else _role(key, model.tensors, in_graph)
+        for key, tensor in model.tensors.items()
+    }
+
+
+def quantization_inputs(node: Node) -> Iterator[tuple[str, Tensor]]:
+    """The scales and zero points that a quantised op takes as inputs, with their labels."""
+    if node.input_labels and _QUANTIZED_OP.search(node.op):
+        for label, value in zip(node.input_labels, node.inputs, strict=False):
+            if value and value.tensor is not None and _PARAMETER_LABEL.search(label):
+                yield label, value.tensor
+
+
+def logical_elements(model: Model, keys: list[str]) -> Iterator[int | None]:
+    """For each key, the weights that its elements stand for; `None` if that cannot be told.
+
+    Formats with no 4-bit dtype pack several weights into each integer.
+    """
+    declared = {
+        value.tensor: rows * columns
+        for graph in all_graphs(model, structure=False)
+        for node in graph.nodes
+        if node.op in ("MatMulNBits", "MatMulBnb4") and len(node.inputs) > 1
+        if (value := node.inputs[1]) and isinstance(rows := node.attributes.get("K"), int)
+        if isinstance(columns := node.attributes.get("N"), int)
+    }
+    bits = _configured_bits(model)
+    for key in keys:
+        tensor = model.tensors[key]
+        packed = _packing(key, model.tensors, bits)
+        yield declared.get(tensor, None if packed is None else round(tensor.size * packed))
+
+
+def _scales_and_zero_points(model: Model) -> Iterator[Tensor]:
+    for tensor in model.tensors.values():
+        if tensor.quantization:
+            parameters = tensor.quantization.scale, tensor.quantization.zero_point
+            yield from (each for each in parameters if isinstance(each, Tensor))
+    for graph in all_graphs(model, structure=False):
+        for node in graph.nodes:
+            yield from (tensor for _, tensor in quantization_inputs(node))
+
+
+def _role(key: str, tensors: Mapping[str, Tensor], in_graph: bool) -> str:
+    tensor = tensors[key]
+    if _OPTIMIZER.search(key):
+        return "optimizer"
+    if _BUFFER.search(key):
+        return "buffers"
+    if _MASK.search(key) and (len(tensor.shape) != 1 or key.endswith("mask")):
+        return "masks"
+    if _QUANTIZATION.search(key) or _scales_packed_weights(key, tensors):
+        return "quantization"
+    if tensor.quantization or holds_blocks(tensor) or _packing(key, tensors, None) != 1:
+        return "parameters"
+    known = DTYPES.get(tensor.dtype)
+    if known is None:  # Text and records, or a block type that is newer than we are.
+        return "parameters" if tensor.dtype.isupper() else "constants"
+    counts_things = known.kind == "bool" or (known.kind in ("int", "uint") and known.bits > 16)
+    return "constants" if counts_things or (in_graph and not tensor.shape) else "parameters"
+
+
+def _scales_packed_weights(key: str, tensors: Mapping[str, Tensor]) -> bool:
+    found = _SCALES.fullmatch(key) if key.endswith("es") else None
+    siblings = (found[1] + name for name in ("qweight", "weight", "blocks")) if found else ()
+    return any(name in tensors and _packing(name, tensors, None) != 1 for name in siblings)
+
+
+def _packing(key: str, tensors: Mapping[str, Tensor], bits: int | None) -> float | None:
+    """Weights in each element, by the conventions of GPTQ, AWQ, MLX, MXFP4 and bitsandbytes."""
+    tensor = tensors[key]
+    if tensor.dtype not in ("int32", "uint32", "uint8"):
+        return 1
+    stem = key[: max(key.rfind("."), key.rfind("_")) + 1]
+    scales, zeros = tensors.get(f"{stem}scales"), tensors.get(f"{stem}qzeros")
+    if key.endswith("qweight") and scales and zeros and zeros.size:
+        return scales.size / zeros.size  # Zero points are packed as the weights are.
+    if tensor.dtype == "uint8" and not key.endswith(("qweight", "weight_packed")):
+        kinds = (f"{key}.quant_state.bitsandbytes__{kind}" for kind in ("nf4", "fp4"))
+        halves = (key.endswith("blocks") and scales) or any(kind in tensors for kind in kinds)
+        return 2 if halves else 1
+    if key.endswith(("qweight", "weight_packed")) or (key.endswith("weight") and scales):
+        return DTYPES[tensor.dtype].bits / bits if bits else None
+    return 1
+
+
+def _configured_bits(model: Model) -> int | None:
+    """The width of a quantised weight, if the model's settings give exactly one."""
+    widths = set()
+    level: list[tuple[bool, object]] = [(False, model.metadata)]
+    for _ in range(6):
+        settings = {id(item): (inside, item) for inside, item in level if isinstance(item, dict)}
+        level = []
+        for inside, item in settings.values():
+            for name, value in item.items():
+                if inside and name in ("bits", "num_bits") and isinstance(value, int):
+                    widths.add(value)
+                elif isinstance(name, str) and "activations" not in name:
+                    level.append((inside or name.startswith("quantization"), value))
+    return widths.pop() if len(widths) == 1 and 0 < min(widths) <= 32 else None

@@ -1,0 +1,170 @@
+"""What a model is, how big it is, and where the size is."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from modelglass._core import Error, Model, Shape, Value
+from modelglass._core.model import has_computation
+from modelglass._formats import opened
+from modelglass._io import Openable
+from modelglass._tools.blocks import blocks_of
+from modelglass._tools.roles import logical_elements
+from modelglass._tools.sizes import Share, shares
+
+if TYPE_CHECKING:
+    from modelglass._tools.shapes import Inferred
+
+_MAX_BLOCKS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """Tied tensors each count in `tensors`, and once in `elements` and `bytes`."""
+
+    tensors: int
+    elements: int
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An input or output. `inferred` says that the shape is not the one that the file gives."""
+
+    name: str
+    dtype: str | None
+    shape: Shape | None
+    inferred: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    """Totals count tied tensors once. Every mapping has its largest entry first."""
+
+    format: str
+    title: str
+    version: str
+    producer: str
+    nodes: int
+    tensors: int
+    elements: int
+    """Of all stored tensors, whatever their role."""
+    bytes: int
+    parameters: int | None
+    """Weights alone, with packed ones unpacked; `None` if the packing cannot be told."""
+    ops: dict[str, int]
+    inputs: list[Port]
+    outputs: list[Port]
+    macs: int | None
+    """Multiply-accumulates of the counted nodes; `None` for a file with no computation."""
+    uncounted_nodes: int
+    dtypes: dict[str, Size]
+    blocks: dict[str, Size]
+    roles: dict[str, Size]
+    """Of parameters, buffers, masks, quantization, constants and optimizer, those present."""
+    tied: list[list[str]]
+
+
+def summarize(
+    source: Model | Openable,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    macs: bool = True,
+) -> Summary:
+    """Count a model's nodes, sizes and work. It reads no weights, only small constants.
+
+    `shapes` pins the shapes of inputs, by name. `macs=False` skips shape inference.
+    """
+    with opened(source) as model:
+        counted = shares(model)
+        total = _size(counted.values())
+        ops = Counter(node.op for node in model.nodes())
+        main = model.graphs[0]
+        inferred, work, uncounted = _work(model, shapes or {}) if macs else ({}, None, 0)
+        by_dtype = _grouped((tensor.dtype, key) for key, tensor in model.tensors.items())
+        by_role = _grouped((share.role, key) for key, share in counted.items())
+        ties = _grouped((s.tied_to, key) for key, s in counted.items() if s.tied_to is not None)
+        return Summary(
+            format=model.format,
+            title=model.title,
+            version=model.version,
+            producer=model.producer,
+            nodes=ops.total(),
+            tensors=total.tensors,
+            elements=total.elements,
+            bytes=total.bytes,
+            parameters=_parameters(model, by_role.get("parameters", []), counted),
+            ops=dict(ops.most_common()),
+            inputs=[_port(value, inferred) for value in main.inputs],
+            outputs=[_port(value, inferred) for value in main.outputs],
+            macs=work,
+            uncounted_nodes=uncounted,
+            dtypes=_sizes(by_dtype, counted),
+            blocks=largest(_sizes(blocks_of(model, counted), counted), _MAX_BLOCKS),
+            roles=_sizes(by_role, counted),
+            tied=[[owner, *twins] for owner, twins in ties.items()],
+        )
+
+
+def _work(
+    model: Model, shapes: Mapping[str, Sequence[int]]
+) -> tuple[Mapping[Value, Inferred], int | None, int]:
+    if not has_computation(model):
+        if shapes:
+            raise Error("the file holds no graph, so it has no inputs to give shapes to")
+        return {}, None, 0
+    from modelglass._tools.macs import count_macs
+    from modelglass._tools.shapes import infer_shapes
+
+    inferred = infer_shapes(model, {name: tuple(shape) for name, shape in shapes.items()})
+    counted = count_macs(model, inferred)
+    return inferred, counted.total, len(counted.uncounted)
+
+
+def _port(value: Value, inferred: Mapping[Value, Inferred]) -> Port:
+    known = inferred.get(value)
+    if known is None or known.shape is None or _fixed(known.shape) <= _fixed(value.shape):
+        return Port(value.name, value.dtype or (known.dtype if known else None), value.shape)
+    return Port(value.name, value.dtype or known.dtype, known.shape, inferred=True)
+
+
+def _fixed(shape: Shape | None) -> int:
+    return -1 if shape is None else sum(isinstance(size, int) for size in shape)
+
+
+def _parameters(model: Model, keys: list[str], counted: Mapping[str, Share]) -> int | None:
+    total = 0
+    for key, logical in zip(keys, logical_elements(model, keys), strict=True):
+        if logical is None:
+            return None
+        total += logical * counted[key].elements // (model.tensors[key].size or 1)
+    return total
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for group, key in pairs:
+        groups.setdefault(group, []).append(key)
+    return groups
+
+
+def _size(members: Iterable[Share]) -> Size:
+    listed = list(members)
+    return Size(len(listed), sum(s.elements for s in listed), sum(s.bytes for s in listed))
+
+
+def _sizes(groups: Mapping[str, list[str]], counted: Mapping[str, Share]) -> dict[str, Size]:
+    sizes = [(name, _size(counted[key] for key in keys)) for name, keys in groups.items()]
+    return dict(sorted(sizes, key=lambda entry: -entry[1].bytes))
+
+
+def largest(sizes: dict[str, Size], count: int) -> dict[str, Size]:
+    """At most `count` entries, of which the last may stand for all the others."""
+    if len(sizes) <= count:
+        return sizes
+    entries = list(sizes.items())
+    rest = [(size.tensors, size.elements, size.bytes) for _, size in entries[count - 1 :]]
+    return dict(entries[: count - 1]) | {"(others)": Size(*map(sum, zip(*rest, strict=True)))}
