@@ -1,0 +1,91 @@
+"""Compare two models, of the same format or not."""
+
+import dataclasses
+import re
+from collections.abc import Iterator
+
+from modelglass._core import Error, Model
+from modelglass._core.model import has_computation
+from modelglass._formats import opened
+from modelglass._io import Openable
+from modelglass._tools.diff.data import DataComparer
+from modelglass._tools.diff.matching import Side, pair_nodes
+from modelglass._tools.diff.nodes import compare_nodes, weights_in_same_slots
+from modelglass._tools.diff.results import Change, Changes, Diff, NodeChange, TensorChange
+from modelglass._tools.diff.tensors import Tolerance, compare_tensors, same_values
+from modelglass._tools.diff.vocabulary import compare_vocabularies
+from modelglass._tools.progress import Progress
+
+__all__ = ["Change", "Changes", "Diff", "NodeChange", "TensorChange", "diff"]
+
+_ABOUT_THE_WRITER = re.compile(
+    r"(^|\.)(format|producer\w*|serialization_id|byte_?order|date_saved|total_size"
+    r"|(?!model_|opset_)\w*version_*)$",
+    re.IGNORECASE,
+)
+
+
+def diff(
+    a: Model | Openable,
+    b: Model | Openable,
+    *,
+    atol: float = 0.0,
+    rtol: float = 0.0,
+    progress: Progress | None = None,
+) -> Diff:
+    """Say how `b` differs from `a`. Values are equal where |b − a| ≤ atol + rtol × |a|.
+
+    Nodes are compared when both models hold a computation.
+    """
+    if not (atol >= 0 and rtol >= 0):
+        raise Error("a tolerance must be zero or more")
+    with opened(a) as old, opened(b) as new:
+        result = Diff()
+        sides = (Side(old), Side(new)) if has_computation(old) and has_computation(new) else None
+        if sides:
+            result.node_pairs = pair_nodes(*sides)
+        slots = weights_in_same_slots(old, new, result.node_pairs)
+        compare_tensors(old, new, slots, Tolerance(atol, rtol), progress, result)
+        comparer = DataComparer(same_values, old, new)
+        if sides:
+            compare_nodes(*sides, comparer, result)
+        for prefix, before, after in _paired_parts(old, new):
+            _compare_settings(prefix, before, after, comparer, result)
+        return result
+
+
+def _paired_parts(old: Model, new: Model) -> Iterator[tuple[str, Model, Model]]:
+    pairs = [("", old, new)]
+    for prefix, before, after in pairs:
+        yield prefix, before, after
+        for name in before.parts | after.parts:
+            ours, theirs = before.parts.get(name), after.parts.get(name)
+            kind = (ours or theirs or before).format
+            pairs.append((f"{prefix}{name}/", ours or Model(kind), theirs or Model(kind)))
+
+
+def _compare_settings(
+    prefix: str, old: Model, new: Model, comparer: DataComparer, result: Diff
+) -> None:
+    """Formats keep different things, so across them only what both have can count."""
+    converted = old.format != new.format
+
+    def judged(change: Change, about_writer: bool) -> Change:
+        one_sided = change.old is None or change.new is None
+        incidental = about_writer or (converted and (one_sided or not change.name))
+        name = prefix + change.name or "(root)"
+        return dataclasses.replace(change, name=name, incidental=incidental)
+
+    for name in ("format", "version", "producer"):
+        before, after = getattr(old, name), getattr(new, name)
+        if before != after:
+            result.metadata.append(Change(prefix + name, before or None, after or None, True))
+    for change in comparer.changes(old.metadata, new.metadata):
+        result.metadata.append(judged(change, bool(_ABOUT_THE_WRITER.search(change.name))))
+    for change in comparer.changes(old.data, new.data):
+        result.data.append(judged(change, change.name.endswith("_version")))
+    if old.vocabulary and new.vocabulary:
+        compare_vocabularies(prefix, old.vocabulary, new.vocabulary, result.vocabulary)
+    elif old.vocabulary or new.vocabulary:
+        sizes = (table and f"{len(table):,} pieces" for table in (old.vocabulary, new.vocabulary))
+        result.data.append(judged(Change("vocabulary", next(sizes), next(sizes)), False))

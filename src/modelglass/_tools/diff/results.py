@@ -1,0 +1,120 @@
+"""What `diff` returns."""
+
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from modelglass._core import Node
+
+Changed = TypeVar("Changed")
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One setting as short text, before and after. `None` is the side that lacks it.
+
+    An `incidental` change says how the file was written, not what the model is.
+    """
+
+    name: str
+    old: str | None
+    new: str | None
+    incidental: bool = False
+
+
+@dataclass(slots=True, kw_only=True)
+class TensorChange:
+    """The measures compare real values, and are `None` where they do not apply.
+
+    `relative_l2` is ‖new − old‖ / ‖old‖. It and `cosine` cover the elements that are finite on
+    both sides; `max_abs` is infinite if an element became, or stopped being, NaN or infinite.
+    """
+
+    name: str
+    old_name: str
+    old_dtype: str
+    new_dtype: str
+    old_shape: tuple[int, ...]
+    new_shape: tuple[int, ...]
+    max_abs: float | None = None
+    relative_l2: float | None = None
+    cosine: float | None = None
+    differing: int | None = None
+    """The number of elements outside the tolerance."""
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class NodeChange:
+    name: str
+    old_name: str
+    op: str
+    details: list[Change]
+
+
+@dataclass(slots=True)
+class Changes(Generic[Changed]):
+    """`same` counts the rest. `renumbered` of those differ only in an exporter's counter."""
+
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    renamed: list[tuple[str, str]] = field(default_factory=list)
+    changed: list[Changed] = field(default_factory=list)
+    same: int = 0
+    renumbered: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.removed or self.renamed or self.changed)
+
+    def tally(self) -> str:
+        """Such as "2 changed, 1 added, 118 the same"."""
+        kinds = ("changed", "added", "removed", "renamed")
+        counts = [*((len(getattr(self, kind)), kind) for kind in kinds), (self.same, "the same")]
+        return ", ".join(f"{count:,} {kind}" for count, kind in counts if count)
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Diff:
+    """How a second model differs from a first."""
+
+    tensors: Changes[TensorChange] = field(default_factory=Changes)
+    """Changed tensors come largest change first."""
+    prefix: tuple[str, str] | None = None
+    """The old and new start of most tensors' names. Those are not listed as renamed."""
+    converted: list[str] = field(default_factory=list)
+    """Tensors whose dtype changed while their real values stayed within the tolerance."""
+    uncompared: dict[str, str] = field(default_factory=dict)
+    """Tensors that could not be read, with the reason."""
+    nodes: Changes[NodeChange] = field(default_factory=Changes)
+    vocabulary: Changes[Change] = field(default_factory=Changes)
+    interface: list[Change] = field(default_factory=list)
+    """Of the main graph's inputs and outputs."""
+    metadata: list[Change] = field(default_factory=list)
+    data: list[Change] = field(default_factory=list)
+    """Of what is neither tensor nor graph, such as an epoch or a hyperparameter."""
+    tensor_pairs: dict[str, str] = field(default_factory=dict)
+    node_pairs: dict[Node, Node] = field(default_factory=dict)
+    node_status: dict[Node, str] = field(default_factory=dict)
+    """For nodes of either model: added, removed or changed, which covers their weights too."""
+
+    @property
+    def differs(self) -> bool:
+        """Whether a difference was found that is more than incidental."""
+        settings = (*self.interface, *self.metadata, *self.data)
+        listed = self.tensors or self.prefix or self.nodes or self.vocabulary
+        return bool(listed) or not all(change.incidental for change in settings)
+
+    @property
+    def equal(self) -> bool:
+        """Whether everything could be compared, and nothing differs."""
+        return not (self.differs or self.uncompared)
+
+    def __repr__(self) -> str:
+        return f"Diff({'; '.join(f'{name}: {text}' for name, text in self._counts()) or 'equal'})"
+
+    def _counts(self) -> list[tuple[str, str]]:
+        sections = {"tensors": self.tensors, "nodes": self.nodes, "vocabulary": self.vocabulary}
+        counts = [(name, each.tally()) for name, each in sections.items() if each]
+        counts += [("prefix", "{!r} → {!r}".format(*self.prefix))] if self.prefix else []
+        for name in ("uncompared", "interface", "metadata", "data"):
+            counts += [(name, f"{len(found):,}")] if (found := getattr(self, name)) else []
+        return counts
