@@ -10,6 +10,11 @@ _PROTOCOL = re.compile(
 )
 _FIRST_OPCODES = b"()]}cFGIJKLMNSTUVXBC"
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pck", ".p", ".sav", ".dill", ".model")
+_LEGACY_PYTORCH = re.compile(
+    rb"(?s)\x80.(\x95.{8})?\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+    rb"|L119547037146038801333356L|\x80\x02c__torch__[.\n]"
+)
+_PYTORCH_RECORDS = ("version", ".data/version", "byteorder", "data/0")
 _NOTES = (".txt", ".json", ".md", ".yaml", ".yml", ".csv")
 
 
@@ -44,10 +49,37 @@ def _is_numpy(probe: Probe) -> bool:
     others = [name for name in names if not name.endswith(".npy")]
     if len(others) == len(names):
         return probe.suffix == ".npz" and probe.head.startswith(b"PK\x05\x06")
-    return probe.suffix == ".npz" or all(name.endswith(_NOTES) for name in others)
+    wrapped = others and len(names) == len(others) + 1 and any("/" in name for name in names)
+    return probe.suffix == ".npz" or (all(n.endswith(_NOTES) for n in others) and not wrapped)
+
+
+def _is_pytorch(probe: Probe) -> bool:
+    head = probe.head
+    if _LEGACY_PYTORCH.match(head):
+        return True
+    if head[257:262] == b"ustar":
+        return b"little_endian" in head and b"sys_info" in head
+    if head.startswith(b"\x80"):
+        return probe.source.name == "data.pkl" and b"\0\0\0storage" in head
+    inner = {name.partition("/")[2] for name in probe.members}
+    return (
+        ("data.pkl" in inner and not inner.isdisjoint(_PYTORCH_RECORDS))
+        or not inner.isdisjoint(("archive_format", ".data/extern_modules"))
+        or "serialized_exported_program.json" in probe.members
+    )
 
 
 FORMATS: list[Format] = [
+    Format(
+        id="pytorch",
+        title="PyTorch",
+        module="modelglass._formats.pytorch",
+        suffixes=(".pt", ".pth", ".bin", ".ckpt", ".pt2", ".ptl", ".torchscript"),
+        magic=_is_pytorch,
+        sniff=lambda probe: "weight_map" in probe.json_keys and '.bin"' in probe.text,
+        gives="state dicts, checkpoints, modules and shards; TorchScript and torch.export graphs",
+        lacks="the forward pass of a pickled module; shapes in TorchScript; compiled models",
+    ),
     Format(
         id="numpy",
         title="NumPy",

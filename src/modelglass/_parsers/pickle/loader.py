@@ -89,6 +89,16 @@ class Loader:
             self._look_inside_bytes()
         return Loaded(value, machine.position, damage)
 
+    @contextmanager
+    def reading(self, member: str, persistent: Callable[[Any], Any]) -> Iterator[None]:
+        """Name the member that pickles come from, and say what their persistent ids mean."""
+        outer = self.where, self.persistent
+        self.where, self.persistent = "/".join(filter(None, [self.where, member])), persistent
+        try:
+            yield
+        finally:
+            self.where, self.persistent = outer
+
     def load_nested(self, value: object, read: Callable[[Loader, Source], Any]) -> Any:
         """Read the file that a byte string holds, once however often it is passed."""
         content = self.byte_strings.claim(value)

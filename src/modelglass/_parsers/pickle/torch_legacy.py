@@ -54,8 +54,13 @@ class _Later:
         return self.found
 
 
-def read(loader: Loader, source: Source) -> Legacy:
-    magic, offset, _ = loader.load(source, quiet=True)
+def starts(head: bytes) -> bool:
+    binary, text = b"\x8a\x0a" + _MAGIC.to_bytes(10, "little"), b"L%dL" % _MAGIC
+    return binary in head[:24] or head.startswith(text)
+
+
+def read(loader: Loader, source: Source, offset: int = 0) -> Legacy:
+    magic, offset, _ = loader.load(source, offset, quiet=True)
     if not isinstance(magic, int) or magic != _MAGIC:
         raise FormatError("it does not start with PyTorch's magic number")
     pending: dict[str, _Later] = {}
@@ -65,15 +70,12 @@ def read(loader: Loader, source: Source) -> Legacy:
         pending[key] = _Later(item_bytes, count)
         return Dense(pending[key])
 
-    outer, loader.persistent = loader.persistent, persistent_ids(loader, locate)
     values: list[Any] = [None] * 4
-    try:
+    with loader.reading("", persistent_ids(loader, locate)):
         for place in range(4):
             values[place], offset, damage = loader.load(source, offset)
             if damage:
                 return Legacy(values[2], None)
-    finally:
-        loader.persistent = outer
     return Legacy(values[2], _place(loader, source, offset, values[3], pending))
 
 
@@ -88,6 +90,7 @@ def _place(
             loader.report("unread", "the list of storages does not match the tensors")
             return None
         if len(header) < 8:
+            loader.report("truncated", "the file is truncated before its last storages")
             return None
         if int.from_bytes(header, "little") * later.item_bytes != later.size:
             loader.report("bad-size", f"the storage {key} is not of the size that was declared")

@@ -1,0 +1,45 @@
+"""What is known of PyTorch's operators: their arguments' names, and which ones run outside code."""
+
+import json
+import os
+from collections.abc import Sequence
+from functools import cache
+
+from modelglass._core import Object, code_entry
+
+_BUILT_IN = frozenset({
+    "aten", "prim", "prims", "quantized", "_quantized", "quantized_decomposed", "higher_order",
+    "prepacked", "mkldnn", "mkldnn_prepacked", "onednn", "sparse", "profiler", "_operator", "math",
+    "torch",
+})  # fmt: skip
+_SYSTEM = frozenset({"save", "from_file", "PythonOp", "rpc_async", "rpc_sync", "rpc_remote"})
+
+
+def operator_code(domain: str, op: str, where: str) -> list[Object]:
+    name = f"{domain}::{op}"
+    if domain not in _BUILT_IN:
+        return [code_entry("custom-op", name, where=where)]
+    return [code_entry("system-op", name, where=where)] if op in _SYSTEM else []
+
+
+def argument_names(domain: str, op: str, kinds: Sequence[str]) -> list[str]:
+    """The names from the overload that fits best, or else positions.
+
+    A kind is "t" for a tensor, "n" a number, "l" a list, "s" a string and "?" for unknown.
+    """
+    best, best_misfits = [], len(kinds) + 1
+    for overload in _table().get(f"{domain}::{op}", ()):
+        parameters = [parameter.split(":") for parameter in overload.split()]
+        if len(parameters) >= len(kinds):
+            pairs = zip(kinds, parameters, strict=False)
+            misfits = sum(given not in ("?", wanted) for given, (_, wanted) in pairs)
+            if misfits < best_misfits:
+                best, best_misfits = [name for name, _ in parameters], misfits
+    return best[: len(kinds)] or [str(position) for position in range(len(kinds))]
+
+
+@cache
+def _table() -> dict[str, list[str]]:
+    with open(os.path.join(os.path.dirname(__file__), "operators.json"), encoding="utf-8") as file:
+        table: dict[str, list[str]] = json.load(file)
+    return table

@@ -1,0 +1,89 @@
+"""TorchScript: a module tree in data.pkl, whose methods exist only as Python-like source.
+
+The source is parsed, never run. The graph is the root's `forward` with every call inlined.
+"""
+
+import re
+
+from modelglass._core import FormatError, Graph, LimitError, Model, Object, Tensor, code_entry
+from modelglass._core.data import find
+from modelglass._core.structure.typed import class_of
+from modelglass._formats.pytorch.operators import operator_code
+from modelglass._formats.pytorch.package import Package
+from modelglass._formats.pytorch.script.inliner import Inliner
+from modelglass._formats.pytorch.script.program import Program
+
+_OPERATOR = re.compile(r"\b(?:ops\s*\.\s*(\w+)|torch)\s*\.\s*(\w+)\s*\(")
+
+
+def read_script(package: Package, model: Model) -> None:
+    model.title = "TorchScript"
+    sources = {
+        name: package.open(name).text()
+        for name in package.names
+        if name.startswith("code/") and name.endswith(".py")
+    }
+    _record_code(sources, model)
+    constants = _constants(package)
+    root = model.data
+    if not isinstance(root, Object):
+        return
+    inliner = Inliner(Program(sources), constants, package.loader.limits)
+    try:
+        for method in inliner.program.entry_points(root.type):
+            if method == "forward" or not inliner.has_inlined(root, method):
+                model.graphs.append(inliner.graph(root, method))
+    except (FormatError, LimitError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        model.warn("unread", f"cannot follow the code of {class_of(root)}: {cause}")
+    if not model.graphs:
+        _mark_modules(root)
+        model.metadata |= {"constants": constants} if constants else {}
+        return
+    model.graphs[0].weights = inliner.weights(constants)
+    if "traced_inputs.pkl" in package.names:
+        _describe_inputs(model.graphs[0], package.load("traced_inputs.pkl", "traced_inputs/{}"))
+
+
+def _constants(package: Package) -> list[object]:
+    if "constants.pkl" not in package.names:
+        return []
+    loaded = package.load("constants.pkl", "constants/{}")
+    constants = list(loaded) if isinstance(loaded, tuple) else []
+    for path, item in find(constants):
+        if isinstance(item, Tensor):
+            item.name = item.name or f"CONSTANTS.c{path}"
+    return constants
+
+
+def _record_code(sources: dict[str, str], model: Model) -> None:
+    """From the text, since `__setstate__` runs on loading and `forward` does not lead to it."""
+    for name, text in sources.items():
+        model.code.append(code_entry("source", name, [text], where=name))
+        for domain, op in dict.fromkeys(_OPERATOR.findall(text)):
+            model.code += operator_code(domain or "aten", op, name)
+
+
+def _describe_inputs(graph: Graph, traced: object) -> None:
+    examples = traced.get(graph.name) if isinstance(traced, dict) else None
+    if isinstance(examples, list | tuple) and len(examples) == len(graph.inputs):
+        for value, example in zip(graph.inputs, examples, strict=True):
+            if isinstance(example, Tensor):
+                value.dtype, value.shape = example.dtype, example.shape
+
+
+def _mark_modules(root: Object) -> None:
+    """With no graph to show, give the tree the form of a saved `nn.Module`, which is drawn."""
+    from modelglass._parsers.pickle.objects import objects
+
+    for path, item in find(root):
+        if isinstance(item, Tensor):
+            item.name = item.name or path
+    for module in [found for _, found in objects(root) if found.type.startswith("__torch__.")]:
+        inner = {
+            key: value
+            for key, value in module.fields.items()
+            if isinstance(value, Object) and value.type.startswith("__torch__.")
+        }
+        own = {key: value for key, value in module.fields.items() if key not in inner}
+        module.fields = own | {"_modules": inner}
