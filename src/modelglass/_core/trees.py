@@ -15,7 +15,7 @@ A row is a tree node. The rows of a tree are adjacent, and its root comes first.
 An ensemble that needs them, as LightGBM's may, has these columns too:
 
     zero_is_missing  at this split, 0 goes where NaN goes
-    intercept        NaN unless the leaf is linear. Then it adds intercept + sum(weight * x[feature])
+    intercept        NaN but at a linear leaf, which adds intercept + sum(weight * x[feature])
     coefficients     over these (feature, weight) pairs, or `value` if one of those features is NaN
 
 The table's attributes are `feature_names` (may be empty), `aggregate` ("sum" or "mean" over the

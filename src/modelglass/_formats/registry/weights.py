@@ -25,6 +25,22 @@ def _is_keras_json(probe: Probe) -> bool:
     return first_key is not None and {"class_name", "config"} <= probe.json_keys
 
 
+def _is_xgboost(probe: Probe) -> bool:
+    if _starts(probe, rb"\{(L\0{7}|[iU])[\5-\7](learner|Config|Model|version)[{\[]"):
+        return True
+    return "learner" in probe.json_keys and not probe.json_keys.isdisjoint(
+        ("attributes", "gradient_booster", "generic_param", "learner_model_param")
+    )
+
+
+def _is_flax(probe: Probe) -> bool:
+    """A map with text keys, then an array extension: (shape, dtype name, bytes)."""
+    if not _starts(probe, rb"([\x81-\x8f]|\xde..|\xdf....)([\xa1-\xbf]|\xd9.)[^\0-\x1f]"):
+        return False
+    array = rb"(\xd8|\xc7.|\xc8..|\xc9....)[\1\3]\x93[\x90-\x9f].{0,80}?[\xa4-\xb2][bcfiu][a-z]{2}"
+    return re.search(array, probe.source.peek(0, 1 << 16), re.DOTALL) is not None
+
+
 FORMATS: list[Format] = [
     Format(
         id="safetensors",
@@ -53,5 +69,58 @@ FORMATS: list[Format] = [
         sniff=_is_keras_json,
         gives="graph, nested models, recorded shapes, weights, Lambda code; any HDF5 datasets",
         lacks="the graph of a subclassed model, which is not saved; real values of int4 weights",
+    ),
+    Format(
+        id="xgboost",
+        title="XGBoost",
+        module="modelglass._formats.xgboost",
+        suffixes=(".json", ".ubj", ".model", ".xgb"),
+        sniff=_is_xgboost,
+        gives="trees or linear weights, feature and category names, objective; JSON and UBJSON",
+        lacks="the binary form that XGBoost 3.1 dropped; the gain and cover of splits",
+    ),
+    Format(
+        id="lightgbm",
+        title="LightGBM",
+        module="modelglass._formats.lightgbm",
+        suffixes=(".txt", ".lgb", ".model"),
+        sniff=lambda probe: bool(re.match(r"(#.*\s+)*tree\s+(version|num_class) *=", probe.text)),
+        gives="trees, linear leaves, feature names, objective, training parameters",
+        lacks="the JSON of dump_model, which LightGBM cannot load; the gain and cover of splits",
+    ),
+    Format(
+        id="catboost",
+        title="CatBoost",
+        module="modelglass._formats.catboost",
+        suffixes=(".cbm", ".json"),
+        magic=lambda probe: probe.head.startswith(b"CBM1"),
+        sniff=lambda probe: (
+            {"features_info", "flat_feature_index"} <= probe.json_keys
+            or {"ctr_data", "hash_map"} <= probe.json_keys
+        ),
+        gives="trees, feature names, training parameters; .cbm and JSON",
+        lacks="the tables behind category statistics and text features; categories are hashes",
+    ),
+    Format(
+        id="flax",
+        title="Flax",
+        module="modelglass._formats.flax",
+        suffixes=(".msgpack", ".flax"),
+        sniff=_is_flax,
+        gives="nested arrays of every dtype, chunked arrays, scalars",
+        lacks="Orbax checkpoints, which are another format",
+    ),
+    Format(
+        id="tokenizer",
+        title="Hugging Face tokenizer",
+        module="modelglass._formats.tokenizer",
+        suffixes=(".json",),
+        sniff=lambda probe: (
+            {"added_tokens", "truncation", "padding"} <= probe.json_keys
+            or {"pre_tokenizer", "model", "vocab"} <= probe.json_keys
+        ),
+        gives="vocabulary with added tokens, merges, the steps of encoding and decoding",
+        lacks="encoding of text",
+        companion=True,
     ),
 ]
