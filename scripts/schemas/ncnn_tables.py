@@ -1,6 +1,6 @@
 """Write the names of ncnn's layers and parameters. ncnn has no schema, so its source is read.
 
-python scripts/schemas/ncnn_tables.py CHECKOUT     # of github.com/Tencent/ncnn
+python scripts/schemas/ncnn_tables.py SOURCE     # the unpacked sdist of ncnn, or a checkout
 """
 
 import json

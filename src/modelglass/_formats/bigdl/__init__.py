@@ -9,16 +9,16 @@ from modelglass._core import FormatError, Model
 from modelglass._formats.bigdl.tensors import LAZY_FIELDS, Tensors
 from modelglass._formats.bigdl.wiring import Modules
 from modelglass._formats.format import Probe
+from modelglass._formats.registry.protobufs import is_text
 from modelglass._io import Source
 from modelglass._parsers.protobuf import Decoder, load_schema
 
 
 def read(source: Source) -> Model:
     decoder = Decoder(load_schema(__file__, "schema.json"), LAZY_FIELDS, partial=True)
-    probe = Probe(source)
-    is_text = bool(probe.text) and not probe.fields.has(7) and not probe.fields.inner(2).has(7)
+    as_text = is_text(Probe(source))
     try:
-        root = (decoder.decode_text if is_text else decoder.decode)(source, "BigDLModule")
+        root = (decoder.decode_text if as_text else decoder.decode)(source, "BigDLModule")
     except FormatError as error:
         raise FormatError(f"the file is not a valid BigDL module: {error}") from error
     if not root["moduleType"]:
@@ -29,7 +29,7 @@ def read(source: Source) -> Model:
 
     metadata = {"class": root["moduleType"], "training": root["train"]}
     model = Model("bigdl", version=root["version"], metadata=metadata)
-    tensors = Tensors(root, source, is_definition=is_text, is_cut=decoder.truncated)
+    tensors = Tensors(root, source, is_definition=as_text, is_cut=decoder.truncated)
     model.graphs.append(Modules(model, tensors, source.limits).graph([root]))
     decoder.report(model)
     return model

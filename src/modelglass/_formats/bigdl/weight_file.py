@@ -15,9 +15,10 @@ from modelglass._parsers.strings import string_storage
 
 _MAGIC = (3721).to_bytes(4)
 _ENTRY = struct.Struct(">iiI")
-_DTYPES = dict(
-    enumerate("float32 float64 uint16 bool string int32 int16 int64 string int8".split())
-)
+_DTYPES = {
+    0: "float32", 1: "float64", 2: "uint16", 3: "bool", 4: "string", 5: "int32", 6: "int16",
+    7: "int64", 8: "string", 9: "int8",
+}  # fmt: skip
 
 
 class Stored(NamedTuple):

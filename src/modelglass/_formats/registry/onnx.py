@@ -48,6 +48,17 @@ def _is_tensor(fields: Outline) -> bool:
     return typed and whole and known and (8 not in fields or fields.has(8))
 
 
+def _is_mlir(probe: Probe) -> bool:
+    text = re.sub(r"(?m)^[ \t]*//.*", "", probe.text).lstrip()
+    opening = (
+        r"(builtin\.)?module\s*+(@\S++\s*+)?(attributes\s*+)?\{\s*+(?![\w]++\s*+:)"
+        r'|(\w++\.)?func(\s++\w++)?\s++@|"(builtin\.module|func\.func)"\s*+\('
+        r"|#\w++\s*+=\s*+(loc\(|affine_\w++<|#\w++[.<])|!\w++\s*+=\s*+(!\w|tensor<|memref<)"
+        r'|%[\w:]++\s*+=\s*+"?\w++\.\w|\w++\.global\s'
+    )
+    return re.match(opening, text) is not None
+
+
 FORMATS = [
     Format(
         id="onnx",
@@ -57,5 +68,14 @@ FORMATS = [
         sniff=lambda probe: bool(binary_message(probe) or text_message(probe)),
         gives="graphs, subgraphs, functions, external and sparse weights, quantisation, trees",
         lacks="ONNX Runtime's .ort form; weights packed for MatMulNBits show as stored bytes",
+    ),
+    Format(
+        id="mlir",
+        title="MLIR",
+        module="modelglass._formats.mlir",
+        suffixes=(".mlir",),
+        sniff=_is_mlir,
+        gives="functions, regions, constants and resources of StableHLO; other dialects tolerantly",
+        lacks="bytecode; sparse constants, and attributes with a syntax of their own, stay text",
     ),
 ]

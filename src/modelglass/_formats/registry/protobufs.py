@@ -41,6 +41,11 @@ def _text_fields(text: str) -> frozenset[str]:
     return frozenset(found)
 
 
+def is_text(probe: Probe) -> bool:
+    """Whether the file is a message in the text format."""
+    return bool(_text_fields(probe.text))
+
+
 def _each(fields: Outline, number: int) -> list[Outline]:
     """The outlines of the first few messages in a field, less the one that a cut falls in."""
     from modelglass._parsers.protobuf import outline
