@@ -40,8 +40,6 @@ class Layer:
     module: str
     config: dict[str, Any]
     built_shape: Shape | None
-    identity: int | None
-    """Equal for one layer that two nested models share."""
     calls: list[Call] = field(default_factory=list)
     layers: dict[str, Layer] = field(default_factory=dict)
     inputs: list[Port] = field(default_factory=list)
@@ -68,7 +66,6 @@ def parse_layer(entry: object) -> Layer:
         module=json.get(entry, "module", str, ""),
         config=config,
         built_shape=shape_of(json.get(entry, "build_config", dict, {}).get("input_shape")),
-        identity=json.get(entry, "shared_object_id", int, 0) or None,
     )
     entries = config.get("layers")
     if isinstance(entries, list) and "input_layers" in config:
@@ -121,7 +118,7 @@ def _parse_sequential(model: Layer, entries: list[Any]) -> None:
         config["batch_shape"] = model.config.get("build_input_shape")
         if config["batch_input_shape"] is None:
             del config["dtype"]
-        layers.insert(0, Layer(f"{first.name}_input", "InputLayer", "", config, None, None))
+        layers.insert(0, Layer(f"{first.name}_input", "InputLayer", "", config, None))
     for position, parsed in enumerate(layers):
         parsed.name = parsed.name or f"{parsed.class_name}_{position}"
         layer = model.layers.setdefault(parsed.name, parsed)

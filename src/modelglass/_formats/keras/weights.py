@@ -49,12 +49,14 @@ def attach_numbered(root: Layer, tensors: dict[str, Tensor]) -> None:
     for layer, sublayers in owned.items():
         for sublayer, variables in sublayers.items():
             _attach_variables(layer, sublayer, variables)
-    shared = {layer.identity: layer.weights for layer in owned if layer.identity}
+    # A layer that two models share is saved only where Keras first meets it. The config does not
+    # always mark it as shared, so it is told by its name and class.
+    namesakes: dict[tuple[str, str], list[Layer]] = {}
+    for layer in owned:
+        namesakes.setdefault((layer.name, layer.class_name), []).append(layer)
     for layer in owners.values():
-        if (
-            layer.identity and not layer.weights
-        ):  # Keras saves a layer only where it first meets it.
-            layer.weights = shared.get(layer.identity, [])
+        if len(saved := namesakes.get((layer.name, layer.class_name), [])) == 1:
+            layer.weights = saved[0].weights
 
 
 def _groups(model: Layer, prefix: str) -> Iterator[tuple[str, Layer]]:

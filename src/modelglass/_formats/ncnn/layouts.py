@@ -94,7 +94,7 @@ def _matrix(name: str, shape: Sizes, term: int) -> Slot:
         return Slot(name, shape, True)
     if term // 100 not in (4, 6, 8) or term % 100 // 10 > 1 or term % 10 >= len(_BLOCK_SIZES):
         raise FormatError(f"the quantize_term {term} is not known")
-    return Slot(name, shape, True, bits=term // 100, block_size=_BLOCK_SIZES[term % 10])
+    return Slot(name, shape, bits=term // 100, block_size=_BLOCK_SIZES[term % 10])
 
 
 def _block_scales(matrices: list[Slot], term: int) -> Iterator[Slot]:

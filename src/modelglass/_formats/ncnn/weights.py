@@ -76,6 +76,9 @@ class _Cursor:
         stored = self._stored
         if isinstance(stored, Missing):
             return Tensor(name, f"int{slot.bits}" if slot.bits else "float32", slot.shape, stored)
+        if slot.bits:
+            rows, row_bytes = slot.shape[0], (slot.shape[1] * slot.bits + 7) // 8
+            return _packed(name, slot, row_bytes, self._slice(stored, rows * row_bytes))
         dtype = self._tag(stored, name, layer_index) if slot.is_tagged else "float32"
         count = math.prod(slot.shape)
         if dtype is None:
@@ -84,9 +87,6 @@ class _Cursor:
             return Tensor(
                 name, "float32", slot.shape, storage, quantization=Quantization("palette", bits=8)
             )
-        if slot.bits and dtype == "int8":
-            rows, row_bytes = slot.shape[0], (slot.shape[1] * slot.bits + 7) // 8
-            return _packed(name, slot, row_bytes, self._slice(stored, rows * row_bytes))
         return Tensor(name, dtype, slot.shape, self._slice(stored, count * DTYPES[dtype].bits // 8))
 
     def _tag(self, stored: Source, name: str, layer_index: int) -> str | None:
