@@ -1,0 +1,229 @@
+"""Ways to look at a tensor of any size: a histogram, a heat map and windows of a value grid.
+
+Each reads real values, in chunks. For the stored numbers, pass `without_quantization(tensor)`.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modelglass._core import FormatError, Tensor
+from modelglass._core.statistics import Stats
+from modelglass._core.tensor import renamed
+from modelglass._core.text import shorten
+from modelglass._core.values import Array, Box, box_reader, boxes, chunks
+from modelglass._tools.slicing import parse_slice, ranges_of
+
+Advance = Callable[[int], object]
+
+_BINS = 64
+_HEAT_MAP_SIDE = 256
+_HEAT_MAP_CHUNK_ELEMENTS = 1 << 20
+_CELL_CHARACTERS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Histogram:
+    """Counts of the finite values. Bin i starts at `start + i * width`.
+
+    Where `whole` is set, the values are integers and so is the width.
+    """
+
+    start: float
+    width: float
+    counts: list[int]
+    whole: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """What a NumPy slice picks: indices along every axis, and which axes stay in the result."""
+
+    ranges: tuple[range, ...]
+    kept: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(self.ranges[axis]) for axis in self.kept)
+
+    @property
+    def grid_shape(self) -> tuple[int, int]:
+        """The last axis runs across, unless it is the only one. The others run down together."""
+        shape = self.shape
+        return (math.prod(shape[:-1]), shape[-1]) if len(shape) > 1 else (math.prod(shape), 1)
+
+
+@dataclass(frozen=True, slots=True)
+class HeatMap:
+    """The region as a matrix of `rows` and `columns`, reduced to `cells`.
+
+    A cell is the value of largest magnitude among those it covers, or NaN if any is.
+    """
+
+    cells: Array
+    rows: int
+    columns: int
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Part of a region's grid. Labels are indices into the whole tensor."""
+
+    row_labels: list[str]
+    column_labels: list[str]
+    cells: list[list[str]]
+
+
+def without_quantization(tensor: Tensor) -> Tensor:
+    twin = renamed(tensor, tensor.name)
+    twin.quantization = None
+    return twin
+
+
+def region_of(shape: Sequence[int], slice_text: str = "") -> Region:
+    picked = ranges_of(parse_slice(slice_text, shape), shape)
+    ranges = (each if isinstance(each, range) else range(each, each + 1) for each in picked)
+    kept = (axis for axis, each in enumerate(picked) if isinstance(each, range))
+    return Region(tuple(ranges), tuple(kept))
+
+
+def histogram(tensor: Tensor, stats: Stats, advance: Advance | None = None) -> Histogram | None:
+    """An exact count in one more pass. `None` if no value is finite."""
+    low, high = stats.min, stats.max
+    if low is None or high is None:
+        return None
+    whole = isinstance(low, int)
+    if low == high:
+        return Histogram(low, 1 if whole else 0, [stats.count - stats.nan - stats.inf], whole)
+    width = -(-(high - low + 1) // _BINS) if whole else high / _BINS - low / _BINS
+    width = width or high - low  # The span of a few subnormal numbers has no 64th part.
+    counts = np.zeros(int((high - low) // width) + 1 if whole else _BINS, np.int64)
+    for chunk in chunks(tensor):
+        values = _magnitudes(chunk)
+        if whole:  # Wrapping subtraction is exact, even across the whole range of int64.
+            offsets = values.astype(np.uint64) - np.uint64(int(low) % (1 << 64))
+            places = offsets // np.uint64(width)
+        else:
+            finite = values[np.isfinite(values)] if stats.nan or stats.inf else values
+            halves = finite.astype(np.float64) / 2 - low / 2  # The whole difference may overflow.
+            places = np.minimum(halves / width * 2, _BINS - 1)
+        counts += np.bincount(places.astype(np.intp), minlength=counts.size)
+        if advance:
+            advance(chunk.size)
+    return Histogram(low, width, counts.tolist(), whole)
+
+
+def heat_map(tensor: Tensor, region: Region, advance: Advance | None = None) -> HeatMap:
+    """Fold the region's axes into the squarest matrix, and reduce that in one pass."""
+    shape, size = region.shape, math.prod(region.shape)
+    if not size:
+        return HeatMap(np.empty((0, 0)), 0, 0)
+    if size > tensor.nbytes * 64:
+        tensor._limits.check("expanded_bytes", size, f"elements of {tensor.name} when expanded")
+    folds = [math.prod(shape[:axis]) for axis in range(len(shape))] or [1]
+    rows = min(reversed(folds), key=lambda count: max(count, size // count))
+    columns = size // rows
+    cells = np.zeros((min(rows, _HEAT_MAP_SIDE), min(columns, _HEAT_MAP_SIDE)))
+    read, position = _region_reader(tensor, region), 0
+    for box in boxes(shape, _HEAT_MAP_CHUNK_ELEMENTS):
+        values = _magnitudes(read(box))
+        if values.dtype.kind not in "iuf":
+            raise FormatError(f"{tensor.name}: {tensor.dtype} values have no heat map")
+        block = values.reshape(-1, min(columns, values.size))  # Whole rows, or part of one.
+        top, down = _runs(position // columns, block.shape[0], rows, cells.shape[0])
+        left, across = _runs(position % columns, block.shape[1], columns, cells.shape[1])
+        target = cells[top : top + len(down), left : left + len(across)]
+        for extreme in (np.maximum, np.minimum):
+            found = extreme.reduceat(extreme.reduceat(block, across, 1), down, 0).astype(float)
+            np.copyto(target, found, where=np.isnan(found) | (np.abs(found) > np.abs(target)))
+        position += values.size
+        if advance:
+            advance(values.size)
+    return HeatMap(cells, rows, columns)
+
+
+def window(tensor: Tensor, region: Region, rows: range, columns: range) -> Window:
+    """The values in those rows and columns of the grid, as text that loses nothing."""
+    height, width = region.grid_shape
+    rows, columns = range(height)[rows.start : rows.stop], range(width)[columns.start : columns.stop]
+    across = [columns] if len(region.kept) > 1 else []
+    down = region.kept[: len(region.kept) - len(across)]
+    dtype = tensor.dtype if tensor.quantization is None else ""
+    read = _region_reader(tensor, region)
+    labels: list[str] = []
+    cells: list[list[str]] = []
+    for box in _row_boxes(region.shape[: len(down)], rows if columns else range(0)):
+        indices = [region.ranges[axis][part.start : part.stop] for axis, part in zip(down, box, strict=True)]
+        lead = [str(each[0]) for each in indices[:-1]]
+        labels += [", ".join([*lead, str(last)]) for last in indices[-1]] if indices else [""]
+        block = read([*box, *across]).reshape(-1, len(columns))
+        cells += [[element_text(value, dtype) for value in row] for row in block]
+    heads = [str(region.ranges[region.kept[-1]][at]) for at in columns] if across else [""]
+    return Window(labels, heads, cells)
+
+
+def element_text(value: object, dtype: str = "") -> str:
+    """The shortest text that gives the same element back in its own dtype."""
+    if isinstance(value, np.floating) and dtype == "bfloat16":
+        return _bfloat16_text(value)
+    if isinstance(value, np.floating):
+        return repr(float(str(value))) if value.itemsize <= 8 else str(value)
+    if isinstance(value, np.generic | str | bytes):
+        return shorten(str(value), _CELL_CHARACTERS)
+    if isinstance(value, int) and value.bit_length() > 512:
+        return f"<{value.bit_length()}-bit integer>"
+    if value is None or isinstance(value, int | float | complex):
+        return repr(value)
+    return f"<{getattr(value, 'type', type(value).__name__)}>"  # It may be deep, or cyclic.
+
+
+def _bfloat16_text(value: np.floating[Any]) -> str:
+    exact = float(value)
+    if not math.isfinite(exact) or (exact.is_integer() and abs(exact) < 1e6):
+        return repr(exact)
+    wanted = int(np.float32(value).view(np.uint32))
+    for digits in range(1, 5):
+        short = float(f"{exact:.{digits}g}")
+        if abs(short) < 3.4e38 and abs(int(np.float32(short).view(np.uint32)) - wanted) < 0x8000:
+            return repr(short)
+    return repr(float(str(value)))
+
+
+def _magnitudes(values: Array) -> Array:
+    if values.dtype.kind == "c":
+        return np.asarray(np.abs(values))
+    return values.astype(np.uint8) if values.dtype.kind == "b" else values
+
+
+def _region_reader(tensor: Tensor, region: Region) -> Callable[[Box], Array]:
+    """Read a box of the region's own shape."""
+    read = box_reader(tensor, "real")
+
+    def read_box(box: Box) -> Array:
+        ranges = list(region.ranges)
+        for axis, part in zip(region.kept, box, strict=True):
+            ranges[axis] = ranges[axis][part.start : part.stop]
+        rising = read([each if each.step > 0 else each[::-1] for each in ranges])
+        falling = tuple(axis for axis, each in enumerate(ranges) if each.step < 0)
+        return np.flip(rising, falling) if falling else rising
+
+    return read_box
+
+
+def _row_boxes(shape: Sequence[int], rows: range) -> Iterator[Box]:
+    """Cover those flat positions of `shape` with runs along its last axis."""
+    row = rows.start
+    while row < rows.stop:
+        index = [int(at) for at in np.unravel_index(row, shape)] if shape else []
+        count = min(rows.stop - row, shape[-1] - index[-1]) if shape else 1
+        yield [range(at, at + 1) for at in index[:-1]] + [range(at, at + count) for at in index[-1:]]
+        row += count
+
+
+def _runs(start: int, count: int, total: int, cells: int) -> tuple[int, list[int]]:
+    """The first cell that `count` positions fall in, and where each cell starts among them."""
+    first, last = start * cells // total, (start + count - 1) * cells // total
+    return first, [max(-(-cell * total // cells) - start, 0) for cell in range(first, last + 1)]

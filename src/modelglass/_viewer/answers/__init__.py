@@ -1,0 +1,58 @@
+"""The questions that the page may ask, and the files that it may save.
+
+An answer is a function of a `Question` alone. viewer/src/protocol.ts has the type of each.
+Tools that the first view does not need are imported by the answers that use them.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import BinaryIO
+
+from modelglass._core import Error
+from modelglass._viewer.answers import (
+    comparison,
+    data,
+    details,
+    findings,
+    graph,
+    model,
+    tensors,
+)
+from modelglass._viewer.document import Document
+from modelglass._viewer.question import Question
+
+ANSWERS: dict[str, Callable[[Question], object]] = {
+    "overview": model.overview,
+    "summary": model.summary,
+    "cost": model.cost,
+    "places": model.places,
+    "scene": graph.scene,
+    "outline": graph.outline,
+    "search": graph.search,
+    "trace": graph.trace,
+    "details": details.details,
+    "data": data.listing,
+    "text": data.whole_text,
+    "table": data.table,
+    "tensors": tensors.listing,
+    "tensor": tensors.header,
+    "stats": tensors.stats,
+    "histogram": tensors.histogram,
+    "region": tensors.region,
+    "heatMap": tensors.heat_map,
+    "window": tensors.window,
+    "findings": findings.findings,
+    "diff": comparison.changes,
+}
+
+DOWNLOADS: dict[str, Callable[[Question, BinaryIO], None]] = {
+    "picture": graph.picture,
+    "tensor": tensors.save,
+}
+
+
+def prepare(document: Document) -> None:
+    """Work out the first view while the browser is starting."""
+    with suppress(Error, OSError):  # The page will ask, and get the message then.
+        if model.first_view(document) == "graph":
+            graph.scene(Question(document, {}))

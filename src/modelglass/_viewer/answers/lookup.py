@@ -1,0 +1,123 @@
+"""From the ids that the page holds to the parts of a model, and back."""
+
+from collections.abc import Iterator, Mapping
+
+from modelglass._core import Model, Tensor, Value
+from modelglass._core.data import find
+from modelglass._core.graph import Shape
+from modelglass._core.text import printable, shorten
+from modelglass._tools.hierarchy import Hierarchy, Item
+from modelglass._viewer.document import Document, Json, NotFoundError, remembered
+from modelglass._viewer.question import Question
+
+_NAME_CHARACTERS = 2000
+_QUICK_INFERENCE_NODES = 2500
+
+Inferred = Mapping[Value, tuple[str | None, Shape | None]]
+
+
+def shown(text: str, length: int = _NAME_CHARACTERS) -> str:
+    """Text from the file, as the page may show it."""
+    return printable(shorten(text, length))
+
+
+@remembered()
+def hierarchy(document: Document) -> Hierarchy:
+    return Hierarchy(document.model)
+
+
+def item_named(document: Document, key: str) -> Item:
+    item = hierarchy(document).item(key)
+    if item is None:
+        raise NotFoundError("the model has no such node or group")
+    return item
+
+
+def link(item: Item) -> Json:
+    """Enough to list an item and go to it."""
+    node = item.node
+    return {
+        "id": item.id,
+        "kind": item.kind,
+        "label": shown(item.label, 200),
+        "op": shown(node.op, 200) if node else "",
+        "category": node.category if node else "",
+    }
+
+
+@remembered()
+def tensor_list(document: Document) -> list[tuple[str, Tensor]]:
+    """The page knows a tensor by its place in this list."""
+    return list(document.model.tensors.items())
+
+
+@remembered()
+def tensor_numbers(document: Document) -> dict[str | Tensor, int]:
+    """By key, and by the tensor itself."""
+    numbers: dict[str | Tensor, int] = {}
+    for number, (key, tensor) in enumerate(tensor_list(document)):
+        numbers[key] = number
+        numbers.setdefault(tensor, number)
+    return numbers
+
+
+def tensor_asked(question: Question) -> tuple[str, Tensor]:
+    listed, number = tensor_list(question.document), question.number("tensor")
+    if number >= len(listed):
+        raise NotFoundError("the model has no such tensor")
+    return listed[number]
+
+
+@remembered()
+def tensor_users(document: Document) -> dict[Tensor, list[Item]]:
+    """The nodes that take each tensor or hold it in an attribute."""
+    users: dict[Tensor, list[Item]] = {}
+    entered: set[int] = set()
+    for item in hierarchy(document).walk():
+        if node := item.node:
+            held = [value.tensor for value in node.inputs if value]
+            held += [each for _, each in find(node.attributes, entered) if isinstance(each, Tensor)]
+            for tensor in dict.fromkeys(filter(None, held)):
+                users.setdefault(tensor, []).append(item)
+    return users
+
+
+@remembered()
+def items_by_name(document: Document) -> dict[str, Item]:
+    named: dict[str, Item] = {}
+    for item in hierarchy(document).walk():
+        if item.node and item.node.name:
+            named.setdefault(item.node.name, item)
+    return named
+
+
+def with_ancestors(document: Document, item: Item) -> list[str]:
+    """The ids of the cards that may stand for `item`, whatever is open."""
+    drawn = hierarchy(document).drawn(item)
+    return [drawn.id, *(each.id for each in drawn.ancestors())]
+
+
+def models_within(model: Model) -> Iterator[tuple[str, Model]]:
+    """The model and its parts at any depth, each with its path."""
+    models = [("", model)]
+    for path, each in models:
+        yield path, each
+        models += [(f"{path}/{name}".lstrip("/"), part) for name, part in each.parts.items()]
+
+
+def inferred_for(question: Question) -> tuple[Inferred, tuple[str, ...] | None]:
+    """Inferred shapes, and the pins they hold for: `None` if they are put off as too slow."""
+    document, pins = question.document, question.texts("pins")
+    if question.flag("infer") or pins or _node_count(document) <= _QUICK_INFERENCE_NODES:
+        return inferred(document, pins), pins
+    return {}, None
+
+
+@remembered(keep=4)
+def inferred(document: Document, pins: tuple[str, ...]) -> Inferred:
+    return {}
+
+
+@remembered()
+def _node_count(document: Document) -> int:
+    return sum(1 for _ in document.model.nodes())

@@ -1,0 +1,95 @@
+/** What several parts of the page know about the model that is shown. */
+import { computed, effect, signal } from "@preact/signals";
+import { sharedAnswer } from "./answer";
+import { offline } from "./offline";
+import type { View } from "./protocol";
+import { route } from "./route";
+import { current, modelId, pair, versioned } from "./session";
+import { theme } from "./theme";
+
+/** Weights up to this size are checked without being asked, since that takes about a second. */
+const QUICK_CHECK_BYTES = 200e6;
+
+/** The model whose first view has been drawn. Nothing that can wait is asked before then. */
+const drawn = signal("");
+export const settled = computed(() => drawn.value !== "" && drawn.value === current.value);
+
+export function markDrawn(): void {
+  document.body.dataset.state = "ready";
+  drawn.value = current.peek();
+}
+
+export const overview = sharedAnswer("overview", () => ({}));
+export const palette = computed(() => overview.value.value?.style.themes[theme.value]);
+
+export const views = computed(() => {
+  const model = overview.value.value;
+  const has: Record<View, unknown> = {
+    graph: model?.computation || model?.data,
+    tensors: model?.tensors,
+    objects: model?.data,
+    vocabulary: model?.vocabularies.length,
+    summary: true,
+    findings: true,
+    diff: pair.value,
+  };
+  return (Object.keys(has) as View[]).filter((name) => has[name]);
+});
+
+export const view = computed<View>(() => {
+  const asked = route.value.view;
+  if (asked && views.value.includes(asked)) return asked;
+  const first = overview.value.value?.firstView ?? "summary";
+  return pair.value && first !== "graph" ? "diff" : first;
+});
+
+export const summary = sharedAnswer("summary", () => (settled.value ? {} : undefined));
+
+const tensorsWanted = signal("");
+effect(() => {
+  if (view.value === "tensors" || view.value === "summary") {
+    if (overview.value.value) tensorsWanted.value = current.value;
+  }
+});
+export const tensors = sharedAnswer("tensors", () =>
+  tensorsWanted.value === current.value ? {} : undefined,
+);
+
+/** The model whose weights the user has asked to have checked. */
+export const checkWanted = signal("");
+export const findings = sharedAnswer("findings", () => (settled.value ? { values: false } : undefined));
+export const weightCheck = sharedAnswer("findings", () => {
+  const model = overview.value.value;
+  const quick = model?.local && model.bytes <= QUICK_CHECK_BYTES && findings.value.value;
+  return !offline && (quick || checkWanted.value === current.value) ? { values: true } : undefined;
+});
+export const report = computed(() => weightCheck.value.value ?? findings.value.value);
+
+const compared = computed(() => (pair.value ? pair.value.split(".").map(versioned) : []));
+export const diff = sharedAnswer(
+  "diff",
+  () => {
+    const [before, after] = compared.value;
+    return before && after && drawn.value ? { before, after } : undefined;
+  },
+  () => compared.value[1] ?? "",
+);
+/** 0 while the model before is shown, and 1 for the model after. */
+export const side = computed(() => (pair.value.split(".")[0] === modelId.value ? 0 : 1));
+
+export const hits = sharedAnswer("search", () => {
+  const query = route.value.query.trim();
+  return query && settled.value ? { query } : undefined;
+});
+
+/** The model whose shapes are inferred, although it is too large for that to be done at once. */
+export const inferring = signal("");
+export const details = sharedAnswer("details", () => {
+  const { selected: id, pins } = route.value;
+  return id ? { id, pins, infer: inferring.value === current.value } : undefined;
+});
+
+export const tensorHeader = sharedAnswer("tensor", () => {
+  const { tensor } = route.value;
+  return tensor >= 0 ? { tensor } : undefined;
+});

@@ -1,0 +1,68 @@
+/** Which models are open, and whether their files have changed. */
+import { computed, effect, signal } from "@preact/signals";
+import { offline, recall } from "./offline";
+import type { Answered, Asked, Name, Status } from "./protocol";
+import { route } from "./route";
+import { call, messageOf, type Listening } from "./server";
+
+const POLL_MILLISECONDS = 1000;
+
+/** The ids of the models that the viewer was started with. */
+export const given = signal<string[] | undefined>(offline ? ["1"] : undefined);
+export const statuses = signal<Record<string, Status | string>>({});
+
+export const pair = computed(() => {
+  const ids = route.value.model ? route.value.pair : (given.value ?? []);
+  return ids.length === 2 ? ids.join(".") : "";
+});
+
+export const modelId = computed(() => {
+  const { model } = route.value;
+  return model === "none" ? "" : model || (given.value?.at(-1) ?? "");
+});
+
+/** An id with its version, as questions name a model. Empty until the version is known. */
+export function versioned(id: string): string {
+  const status = statuses.value[id];
+  return offline ? "1.1" : typeof status === "object" ? `${id}.${status.version}` : "";
+}
+
+export const current = computed(() => versioned(modelId.value));
+
+export function ask<N extends Name>(
+  name: N,
+  parameters: Asked<N>,
+  listening: Listening = {},
+  document = current.peek(),
+): Promise<Answered<N>> {
+  if (offline) return recall(name, parameters) as Promise<Answered<N>>;
+  return call(`ask/${name}`, { ...parameters, document }, listening);
+}
+
+export async function refresh(): Promise<void> {
+  if (!given.peek()) given.value = await call<string[]>("library/given", {}).catch(() => undefined);
+  const ids = new Set([modelId.peek(), ...pair.peek().split(".")].filter(Boolean));
+  if (!ids.size) await call("library/given", {}).catch(() => undefined);
+  for (const id of ids) {
+    const known = statuses.peek()[id];
+    const status = await call<Status>("library/status", { id }).catch((error: unknown) =>
+      typeof known === "object" ? known : messageOf(error),
+    );
+    if (JSON.stringify(status) !== JSON.stringify(known)) {
+      statuses.value = { ...statuses.peek(), [id]: status };
+    }
+  }
+}
+
+// Short polls hold no connection: a browser allows only six to a host, over all its tabs.
+async function poll(): Promise<void> {
+  if (!document.hidden || !given.peek()) await refresh();
+  setTimeout(() => void poll(), POLL_MILLISECONDS);
+}
+
+if (!offline) {
+  void poll();
+  effect(() => {
+    if (modelId.value + pair.value && route.peek().model) void refresh();
+  });
+}

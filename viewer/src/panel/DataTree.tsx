@@ -1,0 +1,113 @@
+/** Attributes, metadata and objects. Each level is fetched when it is opened, a page at a time. */
+import { useState } from "preact/hooks";
+import { useAnswer } from "../core/answer";
+import { plural, whole } from "../core/format";
+import { selectTensor } from "../core/navigation";
+import { offline } from "../core/offline";
+import type { Entry, Page, Place } from "../core/protocol";
+import { route } from "../core/route";
+import { ask } from "../core/session";
+import { TableView } from "../views/TableView";
+import { Button, CopyButton, Filter } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { Waiting } from "../widgets/Waiting";
+
+const PAGE = 100;
+const SEARCHABLE = 30;
+/** Levels open by themselves only while they stay this short. */
+const GLANCE = 12;
+
+interface Props {
+  place: Place;
+  /** The first page, if it is at hand. */
+  first?: Page;
+  /** How many further levels may open by themselves. */
+  unfold?: number;
+}
+
+export function DataTree({ place, first, unfold = 0 }: Props) {
+  const [query, setQuery] = useState("");
+  const [offset, setOffset] = useState(0);
+  const atHand = first && !query && !offset;
+  const answer = useAnswer("data", atHand ? undefined : { ...place, offset, query });
+  const page = answer.value ?? first;
+  const total = page?.total ?? 0;
+  const search = (text: string) => {
+    setQuery(text);
+    setOffset(0);
+  };
+  return (
+    <div class="data">
+      {(query || total > SEARCHABLE) && (
+        <div class="pager">
+          <Filter label="Filter entries" value={query} onInput={search} />
+          {total > PAGE && <Pager offset={offset} total={total} onChange={setOffset} />}
+        </div>
+      )}
+      {page?.entries.map((entry) => (
+        <Branch
+          key={entry.at}
+          entry={entry}
+          place={{ root: place.root, path: [...place.path, entry.at] }}
+          unfold={total <= GLANCE ? unfold : 0}
+        />
+      ))}
+      {query && page && !total && <p class="hint">Nothing matches.</p>}
+      <Waiting answer={answer} label="Reading" />
+    </div>
+  );
+}
+
+function Pager(props: { offset: number; total: number; onChange: (offset: number) => void }) {
+  const { offset, total, onChange } = props;
+  return (
+    <>
+      <span class="figure muted">
+        {whole(offset + 1)}–{whole(Math.min(offset + PAGE, total))} of {whole(total)}
+      </span>
+      <Button bare icon="left" label="Previous page" disabled={!offset} onClick={() => onChange(offset - PAGE)} />
+      <Button bare icon="right" label="Next page" disabled={offset + PAGE >= total} onClick={() => onChange(offset + PAGE)} />
+    </>
+  );
+}
+
+function Branch({ entry, place, unfold }: { entry: Entry; place: Place; unfold: number }) {
+  const { kind, key, text, count = 0, tensor = -1, values } = entry;
+  const nested = kind === "object" || kind === "container";
+  const short = count <= (kind === "object" ? 4 * GLANCE : GLANCE);
+  const [open, setOpen] = useState(unfold > 0 && nested && count > 0 && short);
+  const opens = count > 0 || kind === "table";
+  return (
+    <>
+      <div class={`entry is-${kind}`}>
+        {opens ? (
+          <button type="button" class="key" aria-expanded={open} onClick={() => setOpen(!open)}>
+            <Icon name={open ? "down" : "right"} />
+            {key || "value"}
+          </button>
+        ) : (
+          <span class="key">{key}</span>
+        )}
+        <span class="value">
+          {tensor >= 0 ? (
+            <button type="button" class="link" onClick={() => selectTensor(tensor, route.peek().selected)}>
+              <Icon name="tensor" />
+              {text}
+            </button>
+          ) : (
+            text
+          )}
+          {values && <code> = {values}</code>}
+          {kind === "container" && <span class="aside"> · {plural(count, "item")}</span>}
+        </span>
+        <CopyButton what={key} text={offline ? text : () => ask("text", place)} />
+      </div>
+      {open && count > 0 && <DataTree place={place} unfold={unfold - 1} />}
+      {open && kind === "table" && (
+        <div class="inset">
+          <TableView place={place} />
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,162 @@
+/** The details of a node, a group or a value. */
+import { bytesText, countText, whole } from "../core/format";
+import { diff, report, side } from "../core/model";
+import { enter, reveal, selectTensor, setOpen } from "../core/navigation";
+import { offline } from "../core/offline";
+import type { ItemDetails, ValueDetails } from "../core/protocol";
+import { go, route } from "../core/route";
+import { scene } from "../graph/state";
+import { Button, Choice } from "../widgets/controls";
+import { ChangeMark, Swatch } from "../widgets/marks";
+import { Problem } from "../widgets/Waiting";
+import { DataTree } from "./DataTree";
+import { Facts, ItemLink, OpCounts, Ports, PortType, Python, quantizationFacts, Section, TensorLinks } from "./parts";
+
+const LISTED_OPS = 12;
+
+export function ItemPanel({ item }: { item: ItemDetails }) {
+  const { totals } = item;
+  return (
+    <>
+      <h2>
+        {item.op && <Swatch category={item.category} />}
+        {item.op || item.label}
+      </h2>
+      {item.description && <p class="muted">{item.description}</p>}
+      <Remarks item={item.id} />
+      <Facts
+        facts={[
+          [item.op ? "Name" : "Path", item.name],
+          ["Domain", item.domain],
+          ["Nodes", totals && whole(totals.nodes)],
+          ["Parameters", totals?.parameters ? countText(totals.parameters) : ""],
+          ["Size", totals?.bytes ? bytesText(totals.bytes) : ""],
+        ]}
+      />
+      <div class="actions">
+        <Openers item={item} />
+        <Trace />
+      </div>
+      <Section title="Attributes" count={item.attributes.total}>
+        <DataTree place={{ root: `item:${item.id}`, path: [] }} first={item.attributes} />
+      </Section>
+      <Ports title="Inputs" ports={item.inputs} />
+      <Ports title="Outputs" ports={item.outputs} />
+      <Section title="Largest tensors" count={totals?.tensors.length ? undefined : 0}>
+        <TensorLinks tensors={totals?.tensors ?? []} />
+      </Section>
+      <Section title="Ops" count={totals?.ops.length ?? 0}>
+        <OpCounts ops={totals?.ops.slice(0, LISTED_OPS) ?? []} />
+      </Section>
+      <Python code={item.python} />
+    </>
+  );
+}
+
+function Openers({ item }: { item: ItemDetails }) {
+  if (item.trees) return <Button primary icon="enter" label="Draw a tree" onClick={() => enter(item.id)} />;
+  if (item.kind === "op") return null;
+  const card = scene.value?.byId.get(item.id);
+  const isOpen = card?.kind === "frame";
+  const stack = card?.stack;
+  return (
+    <>
+      {!offline && item.kind !== "graph" && (
+        <Button
+          icon={isOpen ? "minus" : "plus"}
+          label={isOpen ? "Collapse" : "Expand"}
+          onClick={() => {
+            setOpen(item.id, !isOpen);
+            if (!card) reveal(item.id);
+          }}
+        />
+      )}
+      {stack && !offline && <Button icon="layers" label="Show all repeats" onClick={() => setOpen(stack, true)} />}
+      <Button icon="enter" label="Enter" shortcut="Shift+Enter" onClick={() => enter(item.id)} />
+    </>
+  );
+}
+
+function Trace() {
+  const { trace } = route.value;
+  if (offline) return null;
+  return (
+    <Choice
+      label="Trace"
+      options={[
+        ["up", "Upstream"],
+        ["down", "Downstream"],
+      ]}
+      value={trace}
+      onChange={(way) => go({ trace: way === trace ? "" : way, view: "graph" })}
+    />
+  );
+}
+
+/** What the checks and the comparison say about a node or a tensor. */
+export function Remarks({ item, tensor }: { item?: string; tensor?: number }) {
+  const about = (each: { item: string; tensor?: number }) =>
+    item === undefined ? each.tensor === tensor : each.item === item;
+  const changes = diff.value.value?.changes.filter(
+    (each) => about(each) && (each.mark === "removed") === (side.value === 0),
+  );
+  const faults = report.value?.findings.filter((each) => about(each) && each.severity !== "info");
+  const code = report.value?.imports.filter((each) => about(each) && each.verdict !== "clean");
+  return (
+    <>
+      {faults?.slice(0, 5).map((each, index) => (
+        <Problem key={index} text={item && each.tensor >= 0 ? `${each.subject}: ${each.message}` : each.message} />
+      ))}
+      {code?.slice(0, 5).map((each, index) => (
+        <Problem key={index} text={`Loading would use ${each.name} (${each.verdict})`} />
+      ))}
+      {changes?.slice(0, 5).map(({ mark, note, figures }, index) => (
+        <p key={index} class="remark">
+          <ChangeMark mark={mark} />
+          <span>
+            {note || mark}
+            {figures && ` · max difference ${figures[0]}, relative L2 ${figures[1]}, cosine ${figures[2]}`}
+          </span>
+        </p>
+      ))}
+    </>
+  );
+}
+
+export function ValuePanel({ value }: { value: ValueDetails }) {
+  const { port, producer, consumers } = value;
+  return (
+    <>
+      <h2>{port.name || "Unnamed value"}</h2>
+      <Facts
+        facts={[
+          ["Name", port.name],
+          ["Type", port.dtype || port.shape ? <PortType port={port} /> : "unknown"],
+          ["Source", port.inferred && "Inferred; the file does not store it"],
+          ["Values", port.values],
+          ...quantizationFacts(value.quantization),
+        ]}
+      />
+      <div class="actions">
+        {port.tensor >= 0 && (
+          <Button icon="tensor" label="Open tensor" onClick={() => selectTensor(port.tensor, value.id)} />
+        )}
+        <Trace />
+      </div>
+      <Section title="Producer" count={producer ? 1 : 0}>
+        {producer && <ItemLink item={producer} />}
+      </Section>
+      <Section title="Consumers" count={value.consumerCount}>
+        <div class="wrap">
+          {consumers.map((item) => (
+            <ItemLink key={item.id} item={item} />
+          ))}
+        </div>
+      </Section>
+      <Section title="Attributes" count={value.attributes.total}>
+        <DataTree place={{ root: `value:${value.id}`, path: [] }} first={value.attributes} />
+      </Section>
+      <Python code={value.python} />
+    </>
+  );
+}

@@ -1,0 +1,50 @@
+import { useAnswer } from "../core/answer";
+import { bytesText, countText, whole } from "../core/format";
+import { settled, summary } from "../core/model";
+import type { Overview } from "../core/protocol";
+import { route } from "../core/route";
+import { DataTree } from "./DataTree";
+import { Facts, Ports, Python, Section } from "./parts";
+
+const METADATA = { root: "metadata", path: [] };
+
+export function ModelPanel({ model }: { model: Overview }) {
+  const totals = summary.value.value;
+  const metadata = useAnswer("data", { ...METADATA, offset: 0, query: "" }).value;
+  const asked = { id: "r0", pins: route.value.pins, infer: false };
+  const main = useAnswer("details", model.computation && settled.value ? asked : undefined).value;
+  const graph = main?.kind === "graph" ? main : undefined;
+  return (
+    <>
+      <h2>{model.name}</h2>
+      <Facts
+        facts={[
+          ["Format", `${model.title} ${model.version}`.trim()],
+          ["Producer", model.producer],
+          ["Size", bytesText(model.bytes)],
+          ["Nodes", model.computation && totals && whole(totals.nodes)],
+          ["Tensors", model.tensors > 0 && whole(model.tensors)],
+          ["Parameters", totals?.parameters ? countText(totals.parameters) : ""],
+        ]}
+      />
+      <Ports title="Inputs" ports={graph?.inputs ?? []} />
+      <Ports title="Outputs" ports={graph?.outputs ?? []} />
+      <Section title="Metadata" count={metadata?.total ?? 0}>
+        <DataTree place={METADATA} first={metadata} unfold={1} />
+      </Section>
+      <Section title="Graph attributes" count={graph?.attributes.total ?? 0}>
+        <DataTree place={{ root: "item:r0", path: [] }} first={graph?.attributes} />
+      </Section>
+      <Section title="Files" count={model.files.length > 1 ? model.files.length : 0}>
+        {model.files.map(([name, bytes], index) => (
+          <div key={index} class="line">
+            <span class="name">{name}</span>
+            <span class="gap" />
+            <span class="figure muted">{bytesText(bytes)}</span>
+          </div>
+        ))}
+      </Section>
+      <Python code={model.python} />
+    </>
+  );
+}

@@ -1,0 +1,92 @@
+/** The groups and nodes as a tree, which follows the selection. */
+import { signal } from "@preact/signals";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { details, diff, settled, side } from "../core/model";
+import { reveal } from "../core/navigation";
+import type { Link } from "../core/protocol";
+import { route, toggled } from "../core/route";
+import { messageOf } from "../core/server";
+import { ask } from "../core/session";
+import { List, Twisty } from "../widgets/List";
+import { ChangeMark, ItemName } from "../widgets/marks";
+import { Problem } from "../widgets/Waiting";
+
+export const outlineOpen = signal(innerWidth >= 1200);
+
+interface Line {
+  item: Link;
+  depth: number;
+}
+
+export function Outline() {
+  const [children, setChildren] = useState<Record<string, Link[]>>({});
+  const [open, setOpen] = useState(["", "r0"]);
+  const [problem, setProblem] = useState("");
+  const location = details.value.value?.location;
+
+  useEffect(() => setOpen((ids) => [...new Set([...ids, ...(location?.ancestors ?? [])])]), [location]);
+  useEffect(() => {
+    for (const id of settled.value ? open.filter((each) => !children[each]) : []) {
+      ask("outline", { id }).then(
+        (items) => setChildren((known) => ({ ...known, [id]: items })),
+        (error: unknown) => setProblem(messageOf(error)),
+      );
+    }
+  }, [open, settled.value]);
+
+  const lines = useMemo(() => flatten(children, new Set(open)), [children, open]);
+  const selected = route.value.selected && (location?.card ?? route.value.selected);
+  const marks = diff.value.value?.marks[side.value];
+  const expand = (item: Link | undefined, wanted: boolean) => {
+    if (item && item.kind !== "op" && open.includes(item.id) !== wanted) {
+      setOpen(toggled(open, item.id));
+    }
+  };
+
+  return (
+    <aside class="side" aria-label="Outline">
+      <div class="strip">
+        <strong>Outline</strong>
+      </div>
+      {problem && <Problem text={problem} />}
+      <List
+        label="Outline"
+        count={lines.length}
+        rowHeight={26}
+        selected={lines.findIndex((line) => line.item.id === selected)}
+        onExpand={(index, wanted) => expand(lines[index]?.item, wanted)}
+        onChoose={(index) => {
+          const item = lines[index]?.item;
+          expand(item, true);
+          if (item) reveal(item.id);
+        }}
+        row={(index) => {
+          const { item, depth } = lines[index] as Line;
+          const isOpen = item.kind === "op" ? undefined : open.includes(item.id);
+          return (
+            <>
+              <Twisty depth={depth} open={isOpen} onToggle={() => expand(item, !isOpen)} />
+              <ItemName item={item} />
+              <ChangeMark mark={marks?.[item.id]} />
+            </>
+          );
+        }}
+      />
+    </aside>
+  );
+}
+
+/** A lone graph is left out, so that its blocks come first. */
+function flatten(children: Record<string, Link[]>, open: Set<string>): Line[] {
+  const lines: Line[] = [];
+  const linesOf = (id: string, depth: number) =>
+    (children[id] ?? []).map((item) => ({ item, depth })).reverse();
+  const pending = linesOf(children[""]?.length === 1 ? "r0" : "", 0);
+  for (let line = pending.pop(); line; line = pending.pop()) {
+    lines.push(line);
+    if (open.has(line.item.id)) {
+      for (const child of linesOf(line.item.id, line.depth + 1)) pending.push(child);
+    }
+  }
+  return lines;
+}

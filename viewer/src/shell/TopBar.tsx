@@ -1,0 +1,103 @@
+import { report, side, view, views } from "../core/model";
+import { panelOpen, showSide } from "../core/navigation";
+import { offline } from "../core/offline";
+import type { Overview, View } from "../core/protocol";
+import { go, startOver } from "../core/route";
+import { modelId, pair, statuses } from "../core/session";
+import { switchTheme, theme } from "../core/theme";
+import { Button, Choice, Menu } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { helpOpen } from "./Help";
+import { pick } from "./opening";
+import { SearchField } from "./search";
+
+const TITLES: Record<View, string> = {
+  graph: "Graph",
+  tensors: "Tensors",
+  objects: "Objects",
+  vocabulary: "Vocabulary",
+  summary: "Summary",
+  findings: "Findings",
+  diff: "Diff",
+};
+
+export function TopBar({ model }: { model: Overview }) {
+  const status = statuses.value[modelId.value];
+  return (
+    <header class="top">
+      <span class="logo" title={`modelglass ${model.release}`}>
+        <Icon name="logo" />
+      </span>
+      <div class="file">
+        <h1 title={model.name}>{model.name}</h1>
+        <span class="chip">{model.title}</span>
+        {typeof status === "object" && status.watching && <span class="chip">watching</span>}
+      </div>
+      {pair.value && <Sides />}
+      <Tabs model={model} />
+      <SearchField />
+      {!offline && (
+        <Menu label="Open" icon="folder">
+          <Button label="Open files…" onClick={() => pick("files")} />
+          <Button label="Open a folder…" onClick={() => pick("folder")} />
+          <Button label="Compare with…" onClick={() => pick("files", modelId.value)} />
+          <Button label="Start page" onClick={() => startOver({ model: "none" })} />
+        </Menu>
+      )}
+      <Button
+        bare
+        icon="theme"
+        label={theme.value === "dark" ? "Light theme" : "Dark theme"}
+        onClick={switchTheme}
+      />
+      <Button bare icon="help" label="Help" shortcut="?" onClick={() => (helpOpen.value = true)} />
+      <Button
+        bare
+        icon="panel"
+        label="Details panel"
+        pressed={panelOpen.value}
+        onClick={() => (panelOpen.value = !panelOpen.value)}
+      />
+    </header>
+  );
+}
+
+function Tabs({ model }: { model: Overview }) {
+  const serious = report.value?.findings.filter((each) => each.severity !== "info") ?? [];
+  const risky = report.value?.imports.filter((each) => each.verdict === "dangerous") ?? [];
+  const grave = risky.length > 0 || serious.some((each) => each.severity === "error");
+  const count = serious.length + risky.length;
+  return (
+    <nav class="tabs" role="tablist" aria-label="Views">
+      {views.value.map((name) => (
+        <button
+          key={name}
+          type="button"
+          role="tab"
+          aria-controls="view"
+          aria-selected={name === view.value}
+          onClick={() => go({ view: name })}
+        >
+          {name === "graph" && !model.computation ? "Structure" : TITLES[name]}
+          {name === "findings" && count > 0 && (
+            <span class={grave ? "tag error" : "tag warning"}>{count}</span>
+          )}
+        </button>
+      ))}
+    </nav>
+  );
+}
+
+function Sides() {
+  return (
+    <Choice
+      label="Model shown"
+      options={[
+        [0, "Before"],
+        [1, "After"],
+      ]}
+      value={side.value}
+      onChange={(each) => showSide(each)}
+    />
+  );
+}

@@ -1,0 +1,157 @@
+/** The search field, and the list of hits that takes the outline's place. */
+import { computed, signal } from "@preact/signals";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { plural, whole } from "../core/format";
+import { hits } from "../core/model";
+import { panelOpen, reveal, select, selectTensor } from "../core/navigation";
+import type { Hit, Hits } from "../core/protocol";
+import { go, route } from "../core/route";
+import { Button } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { List } from "../widgets/List";
+import { ItemName } from "../widgets/marks";
+import { Waiting } from "../widgets/Waiting";
+
+const TYPING_MILLISECONDS = 120;
+const HEADINGS: Record<string, string> = { tensor: "Tensors", metadata: "Metadata" };
+
+/** Headings, each followed by its hits. */
+const rows = computed(() => {
+  const groups = new Map<string, Hit[]>();
+  for (const hit of hits.value.value?.hits ?? []) {
+    const heading = HEADINGS[hit.kind] ?? (hit.group || "Top level");
+    if (!groups.get(heading)?.push(hit)) groups.set(heading, [hit]);
+  }
+  return [...groups].flatMap(([heading, members]) => [heading, ...members]);
+});
+
+const chosen = signal<{ among?: Hits; row: number }>({ row: -1 });
+const chosenRow = computed(() => (chosen.value.among === hits.value.value ? chosen.value.row : -1));
+
+function choose(row: number): void {
+  const hit = rows.peek()[row];
+  if (typeof hit !== "object") return;
+  chosen.value = { among: hits.peek().value, row };
+  if (hit.kind === "tensor") selectTensor(hit.tensor);
+  else if (hit.kind !== "metadata") reveal(hit.id);
+  else {
+    select("");
+    panelOpen.value = true;
+  }
+}
+
+function step(by: 1 | -1): void {
+  const all = rows.peek();
+  let row = Math.max(chosenRow.peek(), 0);
+  do row = (row + by + all.length) % all.length;
+  while (typeof all[row] === "string");
+  choose(row);
+}
+
+export function SearchField() {
+  const { query } = route.value;
+  const [text, setText] = useState(query);
+  const [pending, setPending] = useState<1 | -1>();
+  const timer = useRef(0);
+  useEffect(() => setText(query), [query]);
+  useEffect(() => {
+    // Enter may come before the hits do.
+    if (!pending || hits.value.busy) return;
+    step(pending);
+    setPending(undefined);
+  }, [pending, hits.value]);
+
+  const search = (next: string, delay: number) => {
+    setText(next);
+    clearTimeout(timer.current);
+    if (delay) timer.current = setTimeout(() => go({ query: next }, "replace"), delay);
+    else go({ query: next }, "replace");
+  };
+  return (
+    <label class="field search">
+      <Icon name="search" />
+      <input
+        id="search"
+        type="search"
+        aria-label="Search"
+        placeholder="Search"
+        autocomplete="off"
+        spellcheck={false}
+        value={text}
+        onInput={(event) => search(event.currentTarget.value, TYPING_MILLISECONDS)}
+        onKeyDown={(event) => {
+          if (event.key === "Enter") {
+            search(event.currentTarget.value, 0);
+            setPending(event.shiftKey ? -1 : 1);
+          } else if (event.key === "Escape") {
+            search("", 0);
+            event.currentTarget.blur();
+          }
+        }}
+      />
+      {!text && <kbd>/</kbd>}
+    </label>
+  );
+}
+
+export function Results() {
+  const found = hits.value.value;
+  const all = rows.value;
+  return (
+    <aside class="side" aria-label="Search results">
+      <div class="strip">
+        <strong role="status">{found ? plural(found.total, "hit") : "Search"}</strong>
+        <span class="gap" />
+        <Button bare icon="up" label="Previous hit" shortcut="Shift+Enter" onClick={() => step(-1)} />
+        <Button bare icon="down" label="Next hit" shortcut="Enter" onClick={() => step(1)} />
+        <Button bare icon="close" label="Clear search" onClick={() => go({ query: "" })} />
+      </div>
+      {found?.total === 0 && (
+        <p class="hint">
+          Nothing matches. Try part of a name, <code>op:Conv</code>, <code>params&gt;1M</code> or{" "}
+          <code>MatMul &gt; Softmax</code>.
+        </p>
+      )}
+      <List
+        label="Hits"
+        count={all.length}
+        rowHeight={26}
+        selected={chosenRow.value}
+        onChoose={choose}
+        row={(index) => <Result row={all[index] ?? ""} />}
+      />
+      {found && found.total > found.hits.length && (
+        <p class="hint">The first {whole(found.hits.length)} are listed; all are lit.</p>
+      )}
+      <Waiting answer={hits.value} label="Searching" />
+    </aside>
+  );
+}
+
+function Result({ row }: { row: Hit | string }) {
+  if (typeof row === "string") {
+    return (
+      <span class="heading" title={row}>
+        <bdi>{row}</bdi>
+      </span>
+    );
+  }
+  if (row.kind === "node" || row.kind === "group") {
+    const inAttribute = row.match.includes("=");
+    return (
+      <>
+        <ItemName item={{ ...row, kind: row.kind === "node" ? "op" : "group" }} />
+        {inAttribute && <span class="aside">{row.match}</span>}
+      </>
+    );
+  }
+  return (
+    <>
+      <Icon name={row.kind === "tensor" ? "tensor" : row.kind === "value" ? "downward" : "info"} />
+      <span class="name" title={row.label}>
+        {row.label}
+      </span>
+      {!row.label.includes(row.match) && <span class="aside">{row.match}</span>}
+    </>
+  );
+}

@@ -1,0 +1,125 @@
+/** A tensor's values, fetched a block at a time as they scroll into view. */
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { GridWindow, Region, RegionQuestion } from "../core/protocol";
+import { ask } from "../core/session";
+import { blocksOver, usePages } from "../widgets/pages";
+import { axisOf, useSize } from "../widgets/scrolling";
+import { Problem } from "../widgets/Waiting";
+
+const ROW_PIXELS = 22;
+const BLOCK_ROWS = 64;
+const BLOCK_COLUMNS = 16;
+const CHARACTER_PIXELS = 7;
+
+interface Props {
+  asked: RegionQuestion;
+  region: Region;
+  /** The element to mark and scroll to, by its position in C order. */
+  cursor?: { flat: number };
+}
+
+const count = (first: number, length: number) => Array.from({ length }, (_, at) => first + at);
+const pixelsFor = (texts: string[]) =>
+  Math.min(Math.max(0, ...texts.map((text) => text.length)), 48) * CHARACTER_PIXELS + 16;
+
+export function Grid({ asked, region, cursor }: Props) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [width, height] = useSize(scroller);
+  const [[left, top], setScrolled] = useState([0, 0]);
+  const [cellWidth, setCellWidth] = useState(44);
+  const [labelWidth, setLabelWidth] = useState(32);
+  // Beyond millions of rows one pixel of scrolling spans many, so a jump keeps its remainder here.
+  const [exact, setExact] = useState<{ left: number; top: number; x: number; y: number }>();
+
+  const blocks = usePages<GridWindow>(JSON.stringify(asked), async (key, signal) => {
+    const [row = 0, column = 0] = key.split(" ").map(Number);
+    const window = { row, column, rows: BLOCK_ROWS, columns: BLOCK_COLUMNS };
+    const block = await ask("window", { ...asked, ...window }, { signal });
+    const needed = pixelsFor([...block.cells.flat(), ...block.columnLabels]);
+    setCellWidth((known) => Math.max(known, needed));
+    setLabelWidth((known) => Math.max(known, pixelsFor(block.rowLabels)));
+    return block;
+  });
+  const jumped = exact?.left === left && exact.top === top ? exact : undefined;
+  const down = axisOf(region.rows, ROW_PIXELS, height - ROW_PIXELS, jumped?.y ?? top);
+  const across = axisOf(region.columns, cellWidth, width - labelWidth, jumped?.x ?? left);
+  const [rows, columns] = [count(down.first, down.count), count(across.first, across.count)];
+  const blockAt = (row: number, column: number) =>
+    blocks.get(`${row - (row % BLOCK_ROWS)} ${column - (column % BLOCK_COLUMNS)}`);
+  useLayoutEffect(() => {
+    const starts = blocksOver(across.first, across.count, BLOCK_COLUMNS);
+    const tops = blocksOver(down.first, down.count, BLOCK_ROWS);
+    blocks.want(tops.flatMap((row) => starts.map((column) => `${row} ${column}`)));
+  });
+
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (!cursor || !element || !width) return;
+    const row = Math.floor(cursor.flat / region.columns);
+    const x = Math.max(0, (cursor.flat % region.columns) * cellWidth - (width - labelWidth - cellWidth) / 2) / across.gearing;
+    const y = Math.max(0, row * ROW_PIXELS - height / 3) / down.gearing;
+    element.scrollTo(x, y);
+    element.scrollIntoView({ block: "nearest" });
+    setScrolled([element.scrollLeft, element.scrollTop]);
+    const geared = down.gearing > 1 || across.gearing > 1;
+    setExact(geared ? { left: element.scrollLeft, top: element.scrollTop, x, y } : undefined);
+  }, [cursor, cellWidth, width > 0]);
+
+  if (blocks.error) return <Problem text={blocks.error} />;
+  const shift = `translateX(${across.start - (jumped?.x ?? left)}px)`;
+  const line = (label: string | undefined, cells: ComponentChildren) => (
+    <>
+      <span role="rowheader" style={{ width: `${labelWidth}px` }}>
+        {label}
+      </span>
+      <div style={{ transform: shift, "--cell": `${cellWidth}px` }}>{cells}</div>
+    </>
+  );
+  const cell = (row: number, column: number) => {
+    const text = blockAt(row, column)?.cells[row % BLOCK_ROWS]?.[column % BLOCK_COLUMNS] ?? "";
+    const tone = /^-?(nan|inf)$/.test(text) ? "bad" : /^-?0(\.0)?$/.test(text) ? "muted" : "";
+    const marked = cursor?.flat === row * region.columns + column;
+    return (
+      <span key={column} role="gridcell" class={tone} aria-selected={marked} title={text}>
+        {text}
+      </span>
+    );
+  };
+  return (
+    <div
+      class="grid"
+      role="grid"
+      aria-label="Values"
+      tabIndex={0}
+      ref={scroller}
+      style={{ height: `${Math.min((region.rows + 1) * ROW_PIXELS + 16, 324)}px` }}
+      onScroll={({ currentTarget }) => setScrolled([currentTarget.scrollLeft, currentTarget.scrollTop])}
+    >
+      <div style={{ width: `${across.length + labelWidth}px`, height: `${down.length + ROW_PIXELS}px` }}>
+        <div class="window" style={{ width: `${Math.min(width, across.length + labelWidth)}px`, height: `${Math.min(height, down.length + ROW_PIXELS)}px` }}>
+          <div role="row" class="head">
+            {line(
+              "",
+              columns.map((column) => (
+                <span key={column} role="columnheader">
+                  {blockAt(down.first, column)?.columnLabels[column % BLOCK_COLUMNS]}
+                </span>
+              )),
+            )}
+          </div>
+          <div style={{ transform: `translateY(${down.start - (jumped?.y ?? top)}px)` }}>
+            {rows.map((row) => (
+              <div key={row} role="row">
+                {line(
+                  blockAt(row, across.first)?.rowLabels[row % BLOCK_ROWS],
+                  columns.map((column) => cell(row, column)),
+                )}
+              </div>
+            ))}
+          </div>
+        </div>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,56 @@
+/** Small signs: an op's colour, a share of a whole, a change. */
+import { percent } from "../core/format";
+import { palette } from "../core/model";
+import type { Link, Mark, Palette } from "../core/protocol";
+import { Icon } from "./Icon";
+
+export const MARK_SYMBOLS: Record<Mark, string> = {
+  added: "+",
+  removed: "−",
+  changed: "~",
+  renamed: "=",
+};
+
+export function coloursOf(colours: Palette, category: string): [fill: string, outline: string] {
+  return colours.categories[category] ?? colours.categories[""] ?? [colours.card, colours.edge];
+}
+
+export function Swatch({ category }: { category: string }) {
+  const [background, borderColor] = palette.value ? coloursOf(palette.value, category) : [];
+  return <span class="swatch" style={{ background, borderColor }} />;
+}
+
+/** An item's sign and name, with its op if the name does not give that away. */
+export function ItemName({ item }: { item: Omit<Link, "id"> }) {
+  return (
+    <>
+      {item.op ? (
+        <Swatch category={item.category} />
+      ) : (
+        <Icon name={item.kind === "stack" ? "layers" : "folder"} />
+      )}
+      <span class="name" title={item.label}>
+        {item.label}
+      </span>
+      {item.op && !item.label.includes(item.op) && <span class="aside">{item.op}</span>}
+    </>
+  );
+}
+
+export function Bar({ share, colour }: { share: number; colour?: string }) {
+  const width = share > 0 ? `max(2px, ${Math.min(share, 1) * 100}%)` : "0";
+  return (
+    <span class="bar" title={percent(share)}>
+      <span style={{ width, background: colour }} />
+    </span>
+  );
+}
+
+export function ChangeMark({ mark }: { mark: Mark | undefined }) {
+  if (!mark) return null;
+  return (
+    <span class={`mark ${mark}`} role="img" aria-label={mark} title={mark}>
+      {MARK_SYMBOLS[mark]}
+    </span>
+  );
+}
