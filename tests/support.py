@@ -1,5 +1,6 @@
 """Paths and helpers that tests share."""
 
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -18,3 +19,14 @@ def run(*arguments, **options):
     """Run the command line in a process of its own."""
     command = [sys.executable, "-m", "modelglass", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
+
+
+class CountingFile(io.BytesIO):
+    """A file object that knows how much of it has been read."""
+
+    bytes_read = 0
+
+    def read(self, size=-1):
+        content = super().read(size)
+        self.bytes_read += len(content)
+        return content

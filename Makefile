@@ -1,0 +1,53 @@
+# Every target does its own set-up, in .venv, from a bare python3.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint page oracle bench fuzz
+
+run: .venv/.run  ## Open FILE in the browser, or the start page
+	$(BIN)/modelglass view $(if $(FILE),"$(FILE)") $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+page: viewer/node_modules  ## Check the TypeScript and rebuild the committed bundle; needs Node 20
+	cd viewer && npm run check && npm run build
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@ .venv/.run
+
+viewer/node_modules: viewer/package-lock.json
+	cd viewer && npm ci
+	touch $@
+
+# The peers are pinned and kept apart. The workloads take about 7 GB.
+WORKLOADS ?= build/workloads
+PEERS := .venv-bench/bin/python
+
+bench: .venv/.dev .venv-bench/.peers $(WORKLOADS)/npz-1g.npz  ## Print the tables of docs/performance.md
+	$(BIN)/python benchmarks/commands.py $(WORKLOADS) $(ARGS)
+	PYTHONPATH=src $(PEERS) benchmarks/values.py
+	$(BIN)/python benchmarks/growth.py $(WORKLOADS) $(ARGS)
+	$(BIN)/python benchmarks/first_graph.py $(WORKLOADS) $(ARGS)
+
+$(WORKLOADS)/npz-1g.npz: | .venv-bench/.peers
+	$(PEERS) benchmarks/make_workloads.py $(WORKLOADS)
+
+.venv-bench/.peers: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	$(PEERS) -m pip install -q -r $<
+	touch $@

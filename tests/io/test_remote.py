@@ -1,0 +1,210 @@
+"""Reading over HTTP, from servers of our own on loopback."""
+
+import hashlib
+import json
+import re
+import threading
+import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import fsspec
+import numpy as np
+import pytest
+from safetensors.numpy import save
+
+import large_files
+import modelglass
+from modelglass._io.remote import client
+from modelglass._io.remote.hub import parse_hub_url
+from support import FIXTURES, codes, run
+
+WEIGHTS = {"a": np.arange(900_000, dtype="f4"), "b": -np.arange(100_000, dtype="f4")}
+MODEL = save(WEIGHTS)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server = self.server
+        server.requests.append((self.path, self.headers.get("Authorization")))
+        content = server.files.get(unquote(urlsplit(self.path).path))
+        fault = server.faults.pop(0) if server.faults else None
+        if isinstance(fault, int) or content is None:
+            return self.answer(fault or 404, b"<html>No</html>", {})
+        if isinstance(content, str):
+            return self.answer(302, b"", {"Location": content})
+        headers = {"Accept-Ranges": "bytes", "ETag": hashlib.md5(content[-99:]).hexdigest()}
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if not wanted or fault == "whole":
+            return self.answer(200, content, headers)
+        start, stop = int(wanted[1]), min(int(wanted[2]) + 1, len(content))
+        start = 0 if fault == "misplaced" else start
+        stop = min(stop, start + 1000) if fault == "short" else stop
+        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{len(content)}"
+        self.answer(206, content[start:stop], headers, dropped=fault == "dropped")
+
+    def answer(self, status, body, headers, dropped=False):
+        self.server.bytes_sent += len(body)
+        self.send_response(status)
+        for name, value in {**headers, "Content-Length": len(body)}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body[: len(body) // 2] if dropped else body)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    monkeypatch.setattr(client, "_PAUSES_SECONDS", (0, 0, 0))
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    servers = []
+
+    def start(files):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.files, server.faults, server.requests, server.bytes_sent = files, [], [], 0
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.mark.parametrize("write", [large_files.safetensors, large_files.gguf, large_files.pytorch])
+def test_listing_takes_few_requests_and_one_tensor_costs_about_itself(serve, write):
+    content, count = write()
+    server = serve({"/model": content})
+    with modelglass.open(f"{server.url}/model") as model:
+        assert (len(model.tensors), codes(model)) == (count, [])
+        assert len(server.requests) <= 20
+        assert server.bytes_sent <= min(16_000_000, len(content) // 3)
+
+        server.bytes_sent = 0
+        tensor = list(model.tensors.values())[count * 3 // 4]
+        assert (tensor.numpy() == count * 3 // 4).all()
+        assert server.bytes_sent <= tensor.nbytes + 200_000
+
+
+def test_shards_resolve_beside_the_url(serve):
+    folder = FIXTURES / "safetensors" / "sharded"
+    server = serve({f"/my models/{path.name}": path.read_bytes() for path in folder.iterdir()})
+    url = f"{server.url}/my%20models/model.safetensors.index.json?key=SECRET"
+    with modelglass.open(url) as remote, modelglass.open(folder) as local:
+        assert modelglass.diff(remote, local).equal
+        assert "SECRET" not in repr([remote.files, remote.name, remote.findings])
+
+
+def test_a_server_without_ranges_gets_one_announced_download(serve, capsys):
+    server = serve({"/model": MODEL})
+    server.faults = ["whole"]
+    with modelglass.open(f"{server.url}/model") as model:
+        np.testing.assert_array_equal(model.tensors["a"].numpy(), WEIGHTS["a"])
+    assert len(server.requests) == 1
+    assert "downloading the whole file" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("faults", [[429, 503], ["dropped", "dropped"], ["short", "short"]])
+def test_passing_faults_are_outlasted(serve, faults):
+    server = serve({"/model": MODEL})
+    server.faults = list(faults)
+    with modelglass.open(f"{server.url}/model") as model:
+        server.faults = list(faults)
+        np.testing.assert_array_equal(model.tensors["a"].numpy(), WEIGHTS["a"])
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "requests"),
+    [
+        (401, "credentials", 1),
+        (403, "denied", 1),
+        (404, "no such file", 1),
+        (429, "too many requests", 4),
+        ("dropped", "connection failed", 4),
+        ("whole", "did not send the range", 1),
+        ("misplaced", "did not send the range", 1),
+    ],
+)
+def test_lasting_faults_give_a_clear_error_and_no_secret(serve, fault, cause, requests):
+    server = serve({"/model": MODEL})
+    secret = "hunter" + "2"
+    with modelglass.open(server.url.replace("//", f"//me:{secret}@") + f"/model?{secret}") as model:
+        server.faults, server.requests = [fault] * 10, []
+        with pytest.raises(modelglass.Error, match=cause) as caught:
+            model.tensors["b"].numpy()
+    assert len(server.requests) == requests
+    assert secret not in "".join(traceback.format_exception(caught.value))
+
+
+def test_the_command_line_prints_no_token(serve):
+    done = run("info", f"{serve({}).url}/model?token=SECRET")
+    assert (done.returncode, "404" in done.stderr) == (2, True)
+    assert "SECRET" not in done.stderr + done.stdout
+
+
+def test_a_file_that_changes_between_requests_gives_no_values(serve):
+    server = serve({"/model": MODEL})
+    with modelglass.open(f"{server.url}/model") as model:
+        server.files["/model"] = save({name: array + 1 for name, array in WEIGHTS.items()})
+        with pytest.raises(modelglass.FormatError, match="has changed"):
+            model.tensors["b"].numpy()
+
+
+def test_a_loop_of_redirects_ends(serve):
+    with pytest.raises(modelglass.Error, match="too many redirects"):
+        modelglass.open(serve({"/model": "/model"}).url + "/model")
+
+
+def test_the_hub_token_does_not_follow_a_redirect(serve, monkeypatch):
+    store = serve({"/blob": MODEL})
+    listing = {"sha": "abc", "siblings": [{"rfilename": "model.safetensors"}]}
+    hub = serve(
+        {
+            "/api/models/me/net/revision/main": json.dumps(listing).encode(),
+            "/me/net/resolve/abc/model.safetensors": f"{store.url}/blob",
+        }
+    )
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
+    monkeypatch.setenv("HF_TOKEN", "hf_secret")
+
+    with modelglass.open("hf://me/net") as model:
+        np.testing.assert_array_equal(model.tensors["b"].numpy(), WEIGHTS["b"])
+    assert {token for _, token in hub.requests} == {"Bearer hf_secret"}
+    assert {token for _, token in store.requests} == {None}
+
+
+@pytest.mark.parametrize(
+    ("url", "place"),
+    [
+        ("hf://me/net", ("models", "me/net", "main", "")),
+        ("hf://datasets/me/net@v1/a/b.npy", ("datasets", "me/net", "v1", "a/b.npy")),
+        ("https://huggingface.co/me/net/", ("models", "me/net", "main", "")),
+        ("https://huggingface.co/me/net/tree/v2/onnx", ("models", "me/net", "v2", "onnx")),
+        ("https://huggingface.co/gpt2/blob/main/a%20b", ("models", "gpt2", "main", "a b")),
+        (
+            "https://hf.co/me/net/resolve/refs%2Fpr%2F3/a?download=true",
+            ("models", "me/net", "refs/pr/3", "a"),
+        ),
+        ("https://huggingface.co.example/me/net", None),
+    ],
+)
+def test_hub_addresses(url, place):
+    assert parse_hub_url(url) == place
+
+
+def test_any_fsspec_url_opens_as_a_file_or_a_folder():
+    memory = fsspec.filesystem("memory")
+    memory.pipe({"/store/model.safetensors": MODEL, "/store/config.json": b'{"n": 1}'})
+    with modelglass.open("memory://store") as model:
+        assert model.metadata["config"] == {"n": 1}
+        np.testing.assert_array_equal(model.tensors["b"].numpy(), WEIGHTS["b"])
+        memory.pipe("/store/model.safetensors", MODEL + b" ")
+        with pytest.raises(modelglass.FormatError, match="has changed"):
+            model.tensors["a"].numpy()
+    with pytest.raises(modelglass.Error, match="no such file"):
+        modelglass.open("memory://store/absent")
+    memory.rm("/store", recursive=True)
