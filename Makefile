@@ -19,6 +19,18 @@ lint: .venv/.dev
 page: viewer/node_modules  ## Check the TypeScript and rebuild the committed bundle; needs Node 20
 	cd viewer && npm run check && npm run build
 
+fuzz: .venv/.dev  ## Fuzz every reader; finds are saved in build/fuzz
+	$(BIN)/python -m pip install -q atheris
+	$(BIN)/python scripts/fuzz.py $(ARGS)
+
+oracle: .venv-oracle/.frameworks  ## Compare with each format's own library, installed apart
+	.venv-oracle/bin/pytest -q tests/oracle -o addopts=--import-mode=importlib $(ARGS)
+
+.venv-oracle/.frameworks: tests/oracle/requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv-oracle
+	.venv-oracle/bin/python -m pip install -q -r $< -e .
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

@@ -1,12 +1,8 @@
 """Reading over HTTP, from servers of our own on loopback."""
 
-import hashlib
 import json
-import re
-import threading
 import traceback
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from contextlib import ExitStack
 
 import fsspec
 import numpy as np
@@ -18,61 +14,18 @@ import modelglass
 from modelglass._io.remote import client
 from modelglass._io.remote.hub import parse_hub_url
 from support import FIXTURES, codes, run
+from web_server import serving
 
 WEIGHTS = {"a": np.arange(900_000, dtype="f4"), "b": -np.arange(100_000, dtype="f4")}
 MODEL = save(WEIGHTS)
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server = self.server
-        server.requests.append((self.path, self.headers.get("Authorization")))
-        content = server.files.get(unquote(urlsplit(self.path).path))
-        fault = server.faults.pop(0) if server.faults else None
-        if isinstance(fault, int) or content is None:
-            return self.answer(fault or 404, b"<html>No</html>", {})
-        if isinstance(content, str):
-            return self.answer(302, b"", {"Location": content})
-        headers = {"Accept-Ranges": "bytes", "ETag": hashlib.md5(content[-99:]).hexdigest()}
-        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-        if not wanted or fault == "whole":
-            return self.answer(200, content, headers)
-        start, stop = int(wanted[1]), min(int(wanted[2]) + 1, len(content))
-        start = 0 if fault == "misplaced" else start
-        stop = min(stop, start + 1000) if fault == "short" else stop
-        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{len(content)}"
-        self.answer(206, content[start:stop], headers, dropped=fault == "dropped")
-
-    def answer(self, status, body, headers, dropped=False):
-        self.server.bytes_sent += len(body)
-        self.send_response(status)
-        for name, value in {**headers, "Content-Length": len(body)}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body[: len(body) // 2] if dropped else body)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def serve(monkeypatch):
     monkeypatch.setattr(client, "_PAUSES_SECONDS", (0, 0, 0))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    servers = []
-
-    def start(files):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.files, server.faults, server.requests, server.bytes_sent = files, [], [], 0
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    with ExitStack() as stack:
+        yield lambda files: stack.enter_context(serving(files))
 
 
 @pytest.mark.parametrize("write", [large_files.safetensors, large_files.gguf, large_files.pytorch])
