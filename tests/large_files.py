@@ -1,11 +1,14 @@
 """Files with the headers of the benchmark workloads and smaller tensors. Tensor n is all n."""
 
 import io
+import pickle
 import struct
 import zipfile
 
 import numpy as np
 from safetensors.numpy import save
+
+from wire import field, onnx_model
 
 _TENSORS = 1120
 _ELEMENTS = 8192
@@ -50,3 +53,29 @@ def pytorch():
             archive.writestr(f"m/data/{n}", _values(n).tobytes())
         archive.writestr("m/version", "3\n")
     return file.getvalue(), _TENSORS
+
+
+def safetensors_of(weight):
+    return save({"w": weight})
+
+
+def npy_of(weight):
+    np.save(file := io.BytesIO(), weight)
+    return file.getvalue()
+
+
+def npz_of(weight):
+    np.savez(file := io.BytesIO(), w=weight)
+    return file.getvalue()
+
+
+def pickle_of(weight):
+    return pickle.dumps({"w": weight}, 4)
+
+
+def onnx_of(weight):
+    dims = b"".join(field(1, size) for size in weight.shape)
+    return onnx_model(field(5, dims + field(2, 1) + field(8, "w") + field(9, weight.tobytes())))
+
+
+WITH_WEIGHTS = [safetensors_of, npy_of, npz_of, pickle_of, onnx_of]

@@ -1,0 +1,44 @@
+"""Run every command, and ask the viewer's questions, about the file that is named.
+
+Prints the exit codes last, as JSON. Any exception but our own ends it with a traceback.
+"""
+
+import contextlib
+import faulthandler
+import json
+import resource
+import sys
+
+import modelglass
+from modelglass._cli import main
+from modelglass._viewer.answers import ANSWERS
+from modelglass._viewer.document import Document
+from modelglass._viewer.question import Question
+
+BACKTRACKS = "/(a|aa)+$/"
+OUTPUTS = ["json", "safetensors", "npz", "csv", "svg", "dot", "html"]
+
+
+def commands(path):
+    yield from ([name, path] for name in ("info", "tree", "nodes", "vocab", "check", "scan"))
+    yield from (["nodes", path, BACKTRACKS], ["tensors", path, "--stats"], ["show", path, "w"])
+    yield from (["diff", path, path], ["scan", path, "--json"])
+    yield from (["export", path, f"out.{suffix}"] for suffix in OUTPUTS)
+
+
+def ask_the_viewer(path):
+    with contextlib.suppress(modelglass.Error), modelglass.open(path) as model:
+        document = Document(model)
+        for answer in ANSWERS.values():
+            for parameters in ({}, {"all": True, "query": BACKTRACKS}):
+                with contextlib.suppress(modelglass.Error):
+                    answer(Question(document, parameters, pair=(document, document)))
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, 1 << 30))
+    faulthandler.dump_traceback_later(100, exit=True)  # A hang then says where it is.
+    codes = [main(words) for words in commands(sys.argv[1])]
+    ask_the_viewer(sys.argv[1])
+    print(f"\n{json.dumps(codes)}")
