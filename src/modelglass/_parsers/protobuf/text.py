@@ -24,9 +24,7 @@ def to_binary(source: Source, schema: Schema, type: str, unknown: set[str]) -> b
     file, field_names = _descriptor(schema, type)
     unknown |= {name for name in _NAME_OR_OTHER.findall(text) if name} - field_names
     for _ in range(_MAX_UNKNOWN_ENUMS):
-        pool = descriptor_pool.DescriptorPool()
-        pool.Add(file)
-        message = message_factory.GetMessageClass(pool.FindMessageTypeByName("M0"))()
+        message = _root_class(file)()
         try:
             text_format.Merge(text, message, allow_unknown_field=True, allow_unknown_extension=True)
             return message.SerializePartialToString()
@@ -38,6 +36,17 @@ def to_binary(source: Source, schema: Schema, type: str, unknown: set[str]) -> b
                 break
     cause = re.sub(r"(?s): '.*': ", ": ", cause)  # The runtime quotes the whole line.
     raise FormatError(f"the protobuf text is truncated or not valid: {cause:.200}")
+
+
+def message_class(schema: Schema, type: str) -> Any:
+    """The runtime's class for a message, to turn any other spelling of it into the binary one."""
+    return _root_class(_descriptor(schema, type)[0])
+
+
+def _root_class(file: Any) -> Any:
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("M0"))
 
 
 def _add_enum_value(file: Any, complaint: str, unknown: set[str]) -> bool:
