@@ -86,6 +86,32 @@ def test_every_backend_model_reads_as_onnx_reads_it():
     assert len(models) > 1000
 
 
+def as_json_in_camel_case(proto):
+    from google.protobuf.json_format import MessageToJson
+
+    return MessageToJson(proto).encode(), proto
+
+
+def saved_as(format):
+    def save(proto):
+        serializer = onnx.serialization.registry.get(format)
+        content = serializer.serialize_proto(proto)
+        return content, serializer.deserialize_proto(content, onnx.ModelProto())
+
+    return save
+
+
+@pytest.mark.filterwarnings("ignore:The onnxtxt format")
+@pytest.mark.parametrize(
+    "save", [*map(saved_as, ["textproto", "json", "onnxtxt"]), as_json_in_camel_case]
+)
+def test_every_backend_model_reads_the_same_as_text(save):
+    models = [proto for _, proto, _ in backend_models() if proto.ByteSize() < 20_000]
+    for proto in models:
+        assert_model(*save(proto))
+    assert len(models) > 1000
+
+
 def test_every_backend_input_and_output_reads_as_a_bare_tensor():
     arrays = [a for *_, sets in backend_models() for pair in sets for side in pair for a in side]
     for array in arrays:

@@ -6,6 +6,7 @@ _DTYPES = (
     "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4", "int4",
     "float4_e2m1fn", "float8_e8m0fnu", "uint2", "int2", "float6_e2m3fn", "float6_e3m2fn",
 )  # fmt: skip
+DTYPE_NUMBERS = {dtype: number for number, dtype in enumerate(_DTYPES) if dtype}
 
 
 def dtype_of(number: int) -> str | None:

@@ -9,20 +9,14 @@ from modelglass._formats.onnx.graphs import GraphBuilder, notes_of, opsets_of
 from modelglass._formats.onnx.quantization import mark_quantized
 from modelglass._formats.onnx.tensors import LAZY_FIELDS, Tensors, properties
 from modelglass._formats.onnx.trees import TREE_OPS, ensemble_table
-from modelglass._formats.registry.onnx import binary_message, text_message
+from modelglass._formats.registry.onnx import binary_message, is_json, is_syntax, text_message
 from modelglass._io import Source
 from modelglass._parsers.protobuf import Decoder, Message, load_schema
 
 
 def read(source: Source) -> Model:
     decoder = Decoder(load_schema(__file__, "schema.json"), LAZY_FIELDS, partial=True)
-    probe = Probe(source)
-    binary = binary_message(probe)
-    if not binary and (text := text_message(probe)):
-        proto = decoder.decode_text(source, text)
-    else:
-        proto = decoder.decode(source, binary or "ModelProto")
-
+    proto = _decode(source, decoder)
     tensors = Tensors(source)
     if proto.type == "TensorProto":
         model = Model("onnx", title="ONNX tensor", metadata=notes_of(proto))
@@ -36,6 +30,20 @@ def read(source: Source) -> Model:
         _add_tree_tables(model, graphs, source)
     decoder.report(model)
     return model
+
+
+def _decode(source: Source, decoder: Decoder) -> Message:
+    probe = Probe(source)
+    if binary := binary_message(probe):
+        return decoder.decode(source, binary)
+    if text := text_message(probe):
+        return decoder.decode_text(source, text)
+    if is_json(probe) or is_syntax(probe):
+        from modelglass._formats.onnx.spellings import from_json, from_syntax
+
+        convert = from_json if is_json(probe) else from_syntax
+        source = source.holding(convert(source, decoder.schema))
+    return decoder.decode(source, "ModelProto")
 
 
 def _model(proto: Message, tensors: Tensors) -> tuple[Model, list[Graph]]:

@@ -26,6 +26,11 @@ LAZY_FIELDS = {
 }
 
 
+def typed_field(data_type: int) -> str:
+    """Where numbers of that type lie, if not in `raw_data`."""
+    return _TYPED_FIELDS.get(dtype_of(data_type) or "", "int32_data")
+
+
 def text_or_bytes(content: bytes) -> str | bytes:
     try:
         return content.decode()
@@ -78,7 +83,7 @@ class Tensors:
         if proto.get("data_location") == "EXTERNAL":
             return self._external(properties(proto["external_data"]), byte_size(dtype, elements))
         raw: Source | None = proto["raw_data"]
-        typed: Packed | None = proto[_TYPED_FIELDS.get(dtype, "int32_data")]
+        typed: Packed | None = proto[typed_field(proto["data_type"])]
         if raw is not None and (raw.size or typed is None):
             return Dense(raw)
         if dtype not in DTYPES or not elements:

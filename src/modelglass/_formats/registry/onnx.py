@@ -34,11 +34,31 @@ def binary_message(probe: Probe) -> str | None:
 
 def text_message(probe: Probe) -> str | None:
     """The ONNX message that a file in protobuf's text format holds."""
-    text = re.sub(r"(?m)^[ \t]*#.*", "", probe.text).lstrip()
+    text = _without_comments(probe)
     if re.match(r"(dims\s*:\s*\d+\s+)*+data_type\s*:\s*\d", text):
         return "TensorProto"
     opens = re.match(r"(ir_version|opset_import|producer_name|graph)\s*[:{<]", text)
     return "ModelProto" if opens and re.search(r"\b(ir_version|op_type)\s*:", text) else None
+
+
+def is_json(probe: Probe) -> bool:
+    keys = probe.json_keys
+    return "graph" in keys and not keys.isdisjoint(("ir_version", "irVersion", "opsetImport"))
+
+
+def is_syntax(probe: Probe) -> bool:
+    """ONNX's own syntax starts with settings in angle brackets, or with a graph's signature."""
+    settings = r'<\s*+(ir_version|opset_import|producer_name|domain)\s*+:\s*+[\d\["]'
+    signature = r"\w++\s*+\(\s*+(float|double|u?int|bool|string|seq|\))[^=]*+=>\s*+\("
+    return re.match(f"{settings}|{signature}", _without_comments(probe)) is not None
+
+
+def _without_comments(probe: Probe) -> str:
+    return re.sub(r"(?m)^[ \t]*#.*", "", probe.text).lstrip()
+
+
+def _is_onnx(probe: Probe) -> bool:
+    return any(test(probe) for test in (binary_message, text_message, is_json, is_syntax))
 
 
 def _is_tensor(fields: Outline) -> bool:
@@ -64,9 +84,12 @@ FORMATS = [
         id="onnx",
         title="ONNX",
         module="modelglass._formats.onnx",
-        suffixes=(".onnx", ".pb", ".onnxtxt", ".onnxtext", ".textproto", ".pbtxt", ".prototxt"),
-        sniff=lambda probe: bool(binary_message(probe) or text_message(probe)),
-        gives="graphs, subgraphs, functions, external and sparse weights, quantisation, trees",
+        suffixes=(".onnx", ".pb", ".onnxtxt", ".onnxtext", ".textproto", ".pbtxt", ".onnxjson"),
+        sniff=_is_onnx,
+        gives=(
+            "graphs, subgraphs, functions, external and sparse weights, quantisation, trees, "
+            "bare tensors; binary, protobuf text, JSON and ONNX's own syntax"
+        ),
         lacks="ONNX Runtime's .ort form; weights packed for MatMulNBits show as stored bytes",
     ),
     Format(
