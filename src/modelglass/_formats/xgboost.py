@@ -53,7 +53,8 @@ def read(source: Source) -> Model:
         node.attributes["feature_types"] = types
     if node.op == "gblinear":
         _add_weights(node, json.get(booster, "model", dict), features, outputs, source)
-        node.attributes |= {"feature_names": names, "base": base}
+        # This booster adds the first base score to every output, whatever the others are.
+        node.attributes |= {"feature_names": names, "base": base[:1] * outputs}
     else:
         _add_trees(node, booster, names, base, features)
     model.graphs.append(single_node_graph(node, features, outputs))
