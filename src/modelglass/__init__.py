@@ -30,26 +30,37 @@ from modelglass._io import Folder, Source
 
 if TYPE_CHECKING:
     from modelglass._core.statistics import Stats
-    from modelglass._export import export
-    from modelglass._tools.check import check
-    from modelglass._tools.diff import diff
+    from modelglass._export import Exported, export
+    from modelglass._tools.check import CheckReport, check
+    from modelglass._tools.diff import Change, Changes, Diff, NodeChange, TensorChange, diff
     from modelglass._tools.inventory import inventory
     from modelglass._tools.scan import scan
-    from modelglass._tools.summary import summarize
+    from modelglass._tools.summary import Port, Size, Summary, summarize
     from modelglass._viewer import view
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "Data", "Error", "Finding", "Folder", "Format", "FormatError", "Graph", "LimitError", "Limits",
-    "Model", "Node", "Object", "Probe", "Quantization", "Source", "Stats", "Table", "Tensor",
-    "UnknownFormatError", "Value", "check", "diff", "export", "inventory", "open", "scan",
-    "summarize", "view",
+    "Change", "Changes", "CheckReport", "Data", "Diff", "Error", "Exported", "Finding", "Folder",
+    "Format", "FormatError", "Graph", "LimitError", "Limits", "Model", "Node", "NodeChange",
+    "Object", "Port", "Probe", "Quantization", "Size", "Source", "Stats", "Summary", "Table",
+    "Tensor", "TensorChange", "UnknownFormatError", "Value", "check", "diff", "export", "inventory",
+    "open", "scan", "summarize", "view",
 ]  # fmt: skip
 
 # Loaded on first use, so that listing a file imports neither NumPy nor the server.
 _LAZY = {
+    "Change": "_tools.diff",
+    "Changes": "_tools.diff",
+    "CheckReport": "_tools.check",
+    "Diff": "_tools.diff",
+    "Exported": "_export",
+    "NodeChange": "_tools.diff",
+    "Port": "_tools.summary",
+    "Size": "_tools.summary",
     "Stats": "_core.statistics",
+    "Summary": "_tools.summary",
+    "TensorChange": "_tools.diff",
     "check": "_tools.check",
     "diff": "_tools.diff",
     "export": "_export",

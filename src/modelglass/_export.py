@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from modelglass._core import Error, Model
+from modelglass._core import Error, Model, display
+from modelglass._core.text import bytes_text, counted
 from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._io.output import replacing
@@ -17,7 +18,7 @@ _PICTURES = (".svg", ".png", ".dot")
 SUFFIXES = (".json", *_WEIGHTS, *_PICTURES, ".html")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Exported:
     """`tensors` are the keys of those written. `notes` say what could not be kept as it was."""
 
@@ -25,6 +26,18 @@ class Exported:
     bytes: int
     tensors: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def tally(self) -> str:
+        """Such as "122 tensors, 46.8 MB"."""
+        size = bytes_text(self.bytes)
+        return f"{counted(len(self.tensors), 'tensor')}, {size}" if self.tensors else size
+
+    def __repr__(self) -> str:
+        return f"Exported({self.path!r}, {'; '.join([self.tally(), *self.notes])})"
+
+    def _repr_html_(self) -> str:
+        notes = display.rows(["note"], ([note] for note in self.notes), len(self.notes))
+        return display.card(self.path, [self.tally()], notes)
 
 
 def export(
@@ -52,12 +65,8 @@ def export(
     suffix = suffix_of(path)
     if (tensors or exclude or dequantize) and suffix not in _WEIGHTS:
         raise Error(f"choosing and dequantising tensors is for {', '.join(_WEIGHTS)}")
-    if (depth, scope, direction, theme) != (
-        None,
-        None,
-        "down",
-        "light",
-    ) and suffix not in _PICTURES:
+    styled = depth is not None or scope is not None or (direction, theme) != ("down", "light")
+    if styled and suffix not in _PICTURES:
         raise Error(f"a depth, scope, direction or theme is for {', '.join(_PICTURES)}")
     keys: list[str] = []
     notes: list[str] = []

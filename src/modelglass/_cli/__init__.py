@@ -16,6 +16,7 @@ import modelglass
 from modelglass._cli import terminal
 from modelglass._cli.arguments import naming
 from modelglass._core import Error
+from modelglass._io.locate import public_name
 
 COMMANDS = {
     "info": "what a model is, how big, and where the size is",
@@ -43,13 +44,14 @@ _TAKE_ANY_TEXT = ("--slice", "--encode")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
     terminal.prepare()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            return _run(list(sys.argv[1:] if argv is None else argv))
+            return _run(words)
     except (Error, OSError) as error:
-        terminal.say(_cause(error), "error")
+        terminal.say(_without_secrets(_cause(error), words), "error")
         return 2
     except KeyboardInterrupt:
         terminal.say("interrupted")
@@ -73,7 +75,7 @@ def _run(words: list[str]) -> int:
     if words[0] in ("-V", "--version"):
         terminal.write([f"modelglass {modelglass.__version__}"])
         return 0
-    name = words.pop(0) if words[0] in COMMANDS else _default_command(words[0])
+    name, *words = words if words[0] in COMMANDS else [_default_command(words[0]), *words]
     arguments = command_parser(name).parse_intermixed_args(_bound(words))
     with naming(getattr(arguments, "file", None)):
         status: int = arguments.run(arguments)
@@ -134,6 +136,13 @@ def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
+
+
+def _without_secrets(message: str, words: list[str]) -> str:
+    """argparse and the operating system quote arguments, of which a URL may hold a token."""
+    for word in words:
+        message = message.replace(word, public_name(word))
+    return message
 
 
 def _show_warning(message: Warning | str, *where: object, **more: object) -> None:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import modelglass
 from modelglass._cli import terminal
 from modelglass._core import Error, Limits, Model
+from modelglass._io.locate import public_name
 
 _LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -55,11 +56,11 @@ def open_model(arguments: argparse.Namespace, path: str | None = None) -> Model:
     return model
 
 
-def report_damage(model: Model) -> None:
+def report_damage(model: Model, path: str = "") -> None:
     """Warn that a listing may be incomplete, in a command that does not show findings."""
     errors = [finding for finding in model.findings if finding.severity == "error"]
     if errors:
-        subject = f"{errors[0].subject}: " if errors[0].subject else ""
+        subject = "".join(f"{part}: " for part in (public_name(path), errors[0].subject) if part)
         more = f" (`modelglass check` lists {len(errors) - 1:,} more)" if errors[1:] else ""
         terminal.say(f"{subject}{errors[0].message}{more}", "warning")
 
@@ -73,8 +74,9 @@ def naming(path: object) -> Iterator[None]:
         cause = str(error) if isinstance(error, Error) else "not enough memory"
         if isinstance(error, _NamedError) or not isinstance(path, str):
             raise _NamedError(cause) from error
-        named = cause.startswith((f"{path}: ", f"{path} "))
-        raise _NamedError(cause if named else f"{path}: {cause}") from error
+        name = public_name(path)
+        named = cause.startswith((f"{name}: ", f"{name} "))
+        raise _NamedError(cause if named else f"{name}: {cause}") from error
 
 
 def count(text: str) -> int:

@@ -77,6 +77,18 @@ def table(columns: Sequence[Column], rows: Iterable[Row], indent: str = "") -> I
     return ((indent + "  ".join(cells)).rstrip() for cells in zip(*aligned, strict=True))
 
 
+def shortened_table(
+    columns: Sequence[Column], rows: Sequence[Row], limit: int | None, indent: str = ""
+) -> Iterator[str]:
+    """The first `limit` rows, for a command whose --all shows the rest."""
+    shown = rows[:limit]
+    return itertools.chain(table(columns, shown, indent), more(len(rows) - len(shown), indent))
+
+
+def more(count: int, indent: str = "") -> list[str]:
+    return [indent + styled(f"… {count:,} more; --all lists them", "dim")] if count else []
+
+
 def fields(pairs: Iterable[tuple[str, str]], indent: str = "") -> Iterator[str]:
     """Labelled lines, leaving out those with nothing to say."""
     return table([Column(style="dim"), Column()], [pair for pair in pairs if pair[1]], indent)

@@ -12,19 +12,21 @@ import numpy as np
 
 from modelglass._core.errors import FormatError
 from modelglass._core.tensor import Tensor
+from modelglass._core.text import measure_text
 from modelglass._core.values import CHUNK_ELEMENTS, Array, Form, chunks
 
 _READ_ELEMENTS = 4 * CHUNK_ELEMENTS
 _ROW_ELEMENTS = 1 << 13  # BLAS starts threads for longer products, which only costs time here.
 _ONES = np.ones(CHUNK_ELEMENTS)
 _HALF_EXPONENT = 112  # The bias of float32 less that of float16.
+_SHOWN = ("count", "min", "max", "mean", "std", "nan", "inf", "zeros")
 
 
 class NotNumericError(FormatError):
     """The tensor holds text, dates, records or objects."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Stats:
     """`min`, `max`, `mean` and `std` cover the finite values, and are `None` if there are none.
 
@@ -42,6 +44,16 @@ class Stats:
     first_nan: tuple[int, ...] | None
     first_inf: tuple[int, ...] | None
     negative_inf: int = 0
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={measure_text(getattr(self, name), 6) or None}" for name in _SHOWN)
+        return f"Stats({', '.join(shown)})"
+
+    def _repr_html_(self) -> str:
+        from modelglass._core import display
+
+        row = [getattr(self, name) for name in _SHOWN]
+        return display.card("Statistics", (), display.rows(_SHOWN, [row], 1))
 
 
 def statistics(

@@ -36,6 +36,13 @@ def number_text(number: float) -> str:
     return repr(number)
 
 
+def measure_text(number: float | None, digits: int = 4) -> str:
+    """A statistic, rounded for reading. Integers stay whole."""
+    if number is None:
+        return ""
+    return f"{number:.{digits}g}" if isinstance(number, float) else str(number)
+
+
 def count_text(count: float) -> str:
     """22.6M, for parameters and operations."""
     for unit, size in (("T", 1e12), ("G", 1e9), ("M", 1e6), ("K", 1e3)):
@@ -48,6 +55,11 @@ def bytes_text(count: float) -> str:
     """90.4 MB, in powers of 1,000."""
     short = count_text(count)
     return f"{short} B" if short[-1].isdigit() else f"{short[:-1]} {short[-1]}B"
+
+
+def counted(count: int, noun: str) -> str:
+    """1 tensor, 1,200 tensors."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def natural_key(name: str) -> list[str | int]:

@@ -28,9 +28,9 @@ _LARGE = object()
 _dumps = json.JSONEncoder(allow_nan=False).encode
 
 
-def jsonable(item: object) -> Any:
-    """`item` as plain lists, dicts and scalars, reading no tensor. Pointers start at `item`."""
-    return Encoder(values=False, eager=True).encode(item, "#")
+def jsonable(item: object, at: str = "#") -> Any:
+    """`item` as plain lists, dicts and scalars, reading no tensor. `at` is its JSON pointer."""
+    return Encoder(values=False, eager=True).encode(item, at)
 
 
 def number(value: float | None) -> float | str | None:

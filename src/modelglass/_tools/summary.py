@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from modelglass._core import Error, Model, Shape, Value
 from modelglass._core.model import has_computation
+from modelglass._core.text import bytes_text, count_text, counted, shape_text
 from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._tools.blocks import blocks_of
@@ -40,7 +41,7 @@ class Port:
     inferred: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Summary:
     """Totals count tied tensors once. Every mapping has its largest entry first."""
 
@@ -67,6 +68,40 @@ class Summary:
     """Of parameters, buffers, masks, quantization, constants and optimizer, those present."""
     tied: list[list[str]]
 
+    def __repr__(self) -> str:
+        return f"Summary({', '.join([self.title, *self._facts()])})"
+
+    def _repr_html_(self) -> str:
+        from modelglass._core import display
+
+        sides = {"input": self.inputs, "output": self.outputs}
+        ports = [
+            (side, p.name, p.dtype, shape_text(p.shape)) for side in sides for p in sides[side]
+        ]
+        blocks = (
+            (name, size.tensors, size.elements, bytes_text(size.bytes))
+            for name, size in self.blocks.items()
+        )
+        return display.card(
+            self.title,
+            self._facts(),
+            display.rows(["", "name", "dtype", "shape"], ports, len(ports)),
+            display.rows(["block", "tensors", "elements", "size"], blocks, len(self.blocks)),
+            display.rows(
+                ["op", "nodes"], self.ops.items(), 0 if self.macs is None else len(self.ops)
+            ),
+        )
+
+    def _facts(self) -> Iterator[str]:
+        if self.macs is not None:
+            yield counted(self.nodes, "node")
+        yield counted(self.tensors, "tensor")
+        if self.parameters:
+            yield f"{count_text(self.parameters)} parameters"
+        yield bytes_text(self.bytes)
+        if self.macs:
+            yield f"{'at least ' * bool(self.uncounted_nodes)}{count_text(self.macs)} MACs"
+
 
 def summarize(
     source: Model | Openable,
@@ -79,14 +114,14 @@ def summarize(
     `shapes` pins the shapes of inputs, by name. `macs=False` skips shape inference.
     """
     with opened(source) as model:
-        counted = shares(model)
-        total = _size(counted.values())
+        by_key = shares(model)
+        total = _size(by_key.values())
         ops = Counter(node.op for node in model.nodes())
         main = model.graphs[0]
         inferred, work, uncounted = _work(model, shapes or {}) if macs else ({}, None, 0)
         by_dtype = _grouped((tensor.dtype, key) for key, tensor in model.tensors.items())
-        by_role = _grouped((share.role, key) for key, share in counted.items())
-        ties = _grouped((s.tied_to, key) for key, s in counted.items() if s.tied_to is not None)
+        by_role = _grouped((share.role, key) for key, share in by_key.items())
+        ties = _grouped((s.tied_to, key) for key, s in by_key.items() if s.tied_to is not None)
         return Summary(
             format=model.format,
             title=model.title,
@@ -96,15 +131,15 @@ def summarize(
             tensors=total.tensors,
             elements=total.elements,
             bytes=total.bytes,
-            parameters=_parameters(model, by_role.get("parameters", []), counted),
+            parameters=_parameters(model, by_role.get("parameters", []), by_key),
             ops=dict(ops.most_common()),
             inputs=[_port(value, inferred) for value in main.inputs],
             outputs=[_port(value, inferred) for value in main.outputs],
             macs=work,
             uncounted_nodes=uncounted,
-            dtypes=_sizes(by_dtype, counted),
-            blocks=largest(_sizes(blocks_of(model, counted), counted), _MAX_BLOCKS),
-            roles=_sizes(by_role, counted),
+            dtypes=_sizes(by_dtype, by_key),
+            blocks=largest(_sizes(blocks_of(model, by_key), by_key), _MAX_BLOCKS),
+            roles=_sizes(by_role, by_key),
             tied=[[owner, *twins] for owner, twins in ties.items()],
         )
 
@@ -135,12 +170,12 @@ def _fixed(shape: Shape | None) -> int:
     return -1 if shape is None else sum(isinstance(size, int) for size in shape)
 
 
-def _parameters(model: Model, keys: list[str], counted: Mapping[str, Share]) -> int | None:
+def _parameters(model: Model, keys: list[str], by_key: Mapping[str, Share]) -> int | None:
     total = 0
     for key, logical in zip(keys, logical_elements(model, keys), strict=True):
         if logical is None:
             return None
-        total += logical * counted[key].elements // (model.tensors[key].size or 1)
+        total += logical * by_key[key].elements // (model.tensors[key].size or 1)
     return total
 
 
@@ -156,8 +191,8 @@ def _size(members: Iterable[Share]) -> Size:
     return Size(len(listed), sum(s.elements for s in listed), sum(s.bytes for s in listed))
 
 
-def _sizes(groups: Mapping[str, list[str]], counted: Mapping[str, Share]) -> dict[str, Size]:
-    sizes = [(name, _size(counted[key] for key in keys)) for name, keys in groups.items()]
+def _sizes(groups: Mapping[str, list[str]], by_key: Mapping[str, Share]) -> dict[str, Size]:
+    sizes = [(name, _size(by_key[key] for key in keys)) for name, keys in groups.items()]
     return dict(sorted(sizes, key=lambda entry: -entry[1].bytes))
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from modelglass._core import Error, Finding, LimitError, Model, Table
 from modelglass._core.data import find
-from modelglass._core.model import all_graphs, has_computation
+from modelglass._core.model import Severity, all_graphs, has_computation
 from modelglass._core.tensor import fault_of
+from modelglass._core.text import counted
 from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._tools.check.quantization import quantization_findings
@@ -23,10 +25,11 @@ if TYPE_CHECKING:
     from modelglass._core.statistics import Stats
 
 _ORDER = {"error": 0, "warning": 1, "info": 2}
+_WORDS: dict[Severity, str] = {"error": "error", "warning": "warning", "info": "note"}
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
+@dataclass(frozen=True, slots=True, repr=False)
+class CheckReport:
     """`findings` has errors first. `stats` has an entry for each tensor whose values were read."""
 
     findings: list[Finding]
@@ -37,10 +40,28 @@ class Report:
         """Whether there is no error. There may be warnings."""
         return all(finding.severity != "error" for finding in self.findings)
 
+    def tally(self) -> str:
+        """Such as "1 error, 2 warnings"."""
+        counts = Counter(finding.severity for finding in self.findings)
+        words = (counted(counts[name], word) for name, word in _WORDS.items() if counts[name])
+        return ", ".join(words) or "no findings"
+
+    def __repr__(self) -> str:
+        return f"CheckReport({'passed' if self.passed else 'failed'}: {self.tally()})"
+
+    def _repr_html_(self) -> str:
+        from modelglass._core import display
+
+        rows = ((each.severity, each.code, each.subject, each.message) for each in self.findings)
+        table = display.rows(["severity", "code", "subject", "message"], rows, len(self.findings))
+        return display.card(
+            "Check passed" if self.passed else "Check failed", [self.tally()], table
+        )
+
 
 def check(
     source: Model | Openable, *, values: bool = True, progress: Progress | None = None
-) -> Report:
+) -> CheckReport:
     """Look for damage, reading every value once, in chunks, unless `values` is false."""
     with opened(source) as model:
         findings = list(wiring_findings(model))
@@ -51,7 +72,7 @@ def check(
             findings += _tensor_findings(model, stats, progress)
         findings[:0] = model.findings  # Last, since reading may have added some.
         unique = dict.fromkeys(findings)
-        return Report(sorted(unique, key=lambda finding: _ORDER[finding.severity]), stats)
+        return CheckReport(sorted(unique, key=lambda finding: _ORDER[finding.severity]), stats)
 
 
 def _tensor_findings(

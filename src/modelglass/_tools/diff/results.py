@@ -1,7 +1,8 @@
 """What `diff` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from modelglass._core import Node
 
@@ -108,12 +109,45 @@ class Diff:
         """Whether everything could be compared, and nothing differs."""
         return not (self.differs or self.uncompared)
 
+    def settings(self) -> dict[str, list[Change]]:
+        """`interface`, `metadata` and `data`, by name."""
+        return {"interface": self.interface, "metadata": self.metadata, "data": self.data}
+
+    def _repr_html_(self) -> str:
+        from modelglass._core import display
+
+        measured = self.tensors.changed
+        measures = ((each.name, each.max_abs, each.relative_l2, each.cosine) for each in measured)
+        others = list(self._others())
+        return display.card(
+            "Equal" if self.equal else "Different" if self.differs else "Not all compared",
+            (f"{name}: {text}" for name, text in self._counts()),
+            display.rows(
+                ["tensor", "max difference", "relative L2", "cosine"], measures, len(measured)
+            ),
+            display.rows(["in", "change", "name"], others, len(others)),
+        )
+
+    def _others(self) -> Iterator[tuple[str, str, str]]:
+        """All but the changed tensors, which have measures."""
+        for section, changes in self._sections().items():
+            yield from ((section, "added", name) for name in changes.added)
+            yield from ((section, "removed", name) for name in changes.removed)
+            yield from ((section, "renamed", " → ".join(names)) for names in changes.renamed)
+            if changes is not self.tensors:
+                yield from ((section, "changed", change.name) for change in changes.changed)
+        for section, settings in self.settings().items():
+            yield from ((section, f"{each.old} → {each.new}", each.name) for each in settings)
+
+    def _sections(self) -> dict[str, Changes[Any]]:
+        return {"tensors": self.tensors, "nodes": self.nodes, "vocabulary": self.vocabulary}
+
     def __repr__(self) -> str:
-        return f"Diff({'; '.join(f'{name}: {text}' for name, text in self._counts()) or 'equal'})"
+        counts = "; ".join(f"{name}: {text}" for name, text in self._counts())
+        return f"Diff({'equal' if self.equal else counts})"
 
     def _counts(self) -> list[tuple[str, str]]:
-        sections = {"tensors": self.tensors, "nodes": self.nodes, "vocabulary": self.vocabulary}
-        counts = [(name, each.tally()) for name, each in sections.items() if each]
+        counts = [(name, each.tally()) for name, each in self._sections().items() if each]
         counts += [("prefix", "{!r} → {!r}".format(*self.prefix))] if self.prefix else []
         for name in ("uncompared", "interface", "metadata", "data"):
             counts += [(name, f"{len(found):,}")] if (found := getattr(self, name)) else []

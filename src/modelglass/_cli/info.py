@@ -1,0 +1,201 @@
+"""Say what a model is, how big it is, and where the size is. No weights are read.
+
+Tied weights count once. Shapes that the file leaves out are inferred.
+"""
+
+import argparse
+import dataclasses
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+
+from modelglass._cli import terminal
+from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.findings import finding_lines
+from modelglass._cli.terminal import Column, Row
+from modelglass._core import Model
+from modelglass._core.data import SCALARS, children, key_text
+from modelglass._core.model import has_computation
+from modelglass._core.text import bytes_text, count_text, counted, shape_text, shorten
+from modelglass._io.locate import public_name
+from modelglass._tools.describe import plain_text
+from modelglass._tools.jsonable import jsonable
+from modelglass._tools.summary import Port, Size, Summary, largest, summarize
+
+EXAMPLES = """
+modelglass model.onnx
+modelglass info model.onnx --shape input_ids=1x128
+modelglass info checkpoint.pt --json
+"""
+
+_ROWS = 12
+_SETTINGS = 24
+_SIZES = re.compile(r"[0-9]{1,18}(?:[x×,][0-9]{1,18})*")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    parser.add_argument(
+        "--shape",
+        metavar="NAME=1x128",
+        type=_shape,
+        action="append",
+        default=[],
+        help="pin the shape of an input, so that work can be counted; may be repeated",
+    )
+    parser.add_argument("--all", action="store_true", help="do not shorten long lists")
+    add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_model(arguments) as model:
+        summary = summarize(model, shapes=dict(arguments.shape))
+        if arguments.json:
+            terminal.write_json(_document(model, summary))
+        else:
+            terminal.write(_lines(model, summary, public_name(arguments.file), arguments.all))
+    return 0
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    if not name or (sizes and not _SIZES.fullmatch(sizes)):
+        raise argparse.ArgumentTypeError(f"expected NAME=1x128, got {text!r}")
+    return name, tuple(map(int, re.findall("[0-9]+", sizes)))
+
+
+def _document(model: Model, summary: Summary) -> dict[str, object]:
+    return dataclasses.asdict(summary) | {
+        "file_bytes": sum(model.files.values()),
+        "parts": {name: part.format for name, part in model.parts.items()},
+        "metadata": jsonable(model.metadata, "#/metadata"),
+        "findings": map(dataclasses.asdict, model.findings),
+    }
+
+
+def _lines(model: Model, summary: Summary, path: str, whole: bool) -> Iterator[str]:
+    rows, settings = (None, None) if whole else (_ROWS, _SETTINGS)
+    computes = has_computation(model)
+    yield terminal.styled(path, "bold")
+    yield from terminal.fields(_facts(model, summary, path), "  ")
+    parts = [
+        (name, part.title, counted(len(part.tensors), "tensor"))
+        for name, part in model.parts.items()
+    ]
+    yield from _section("Parts", [Column(style="cyan"), Column(), Column(right=True)], parts, rows)
+    if computes:
+        yield from _ports("Inputs", summary.inputs, rows)
+        yield from _ports("Outputs", summary.outputs, rows)
+    by = {"block": summary.blocks, "role": summary.roles, "dtype": summary.dtypes}
+    for name, sizes in by.items():
+        if len(sizes) > 1:
+            yield from _sizes(name, largest(sizes, rows or len(sizes)), summary.bytes)
+    if computes or not summary.tensors or model.code:
+        yield from _ops("Ops" if computes else "Objects", summary.ops, None if whole else 30)
+    yield from _settings("Metadata", model.metadata.items(), settings)
+    plain = ((key, item) for key, item in children(model.data) if type(item) in SCALARS)
+    yield from _settings("Data", islice(plain, 100_000), rows)
+    if model.findings:
+        yield from terminal.heading("Findings")
+        yield from finding_lines(model.findings, None if whole else 3, "--all lists them", "  ")
+
+
+def _facts(model: Model, summary: Summary, path: str) -> Iterator[tuple[str, str]]:
+    yield "Format", f"{summary.title} {summary.version}".strip()
+    yield "Producer", shorten(summary.producer, 100)
+    files = f" in {len(model.files):,} files" if len(model.files) > 1 else ""
+    yield "Size", bytes_text(sum(model.files.values())) + files
+    if summary.tensors:
+        only = f" of {next(iter(summary.dtypes))}" if len(summary.dtypes) == 1 else ""
+        yield "Tensors", f"{summary.tensors:,}, holding {bytes_text(summary.bytes)}{only}"
+    if summary.parameters is None:
+        yield "Parameters", f"unknown: they are packed into {summary.elements:,} elements"
+    elif summary.parameters:
+        yield "Parameters", _amount(summary.parameters)
+    if summary.tied:
+        more = f", and {counted(len(summary.tied) - 1, 'more group')}" if summary.tied[1:] else ""
+        yield "Tied", shorten(" = ".join(summary.tied[0]), 100) + more
+    if summary.macs is not None:
+        yield "Nodes", f"{summary.nodes:,}"
+        yield "MACs", _work(summary)
+    if model.vocabulary:
+        yield "Vocabulary", f"see `modelglass vocab {shlex.quote(path)}`"
+    if model.code:
+        yield (
+            "Code",
+            f"its own loader would import or run code; see `modelglass scan {shlex.quote(path)}`",
+        )
+
+
+def _amount(count: int) -> str:
+    return f"{count_text(count)} ({count:,})" if count >= 1000 else str(count)
+
+
+def _work(summary: Summary) -> str:
+    if not summary.uncounted_nodes:
+        return _amount(summary.macs) if summary.macs else ""
+    total = f"at least {_amount(summary.macs)}" if summary.macs else "unknown"
+    text = f"{total}; {counted(summary.uncounted_nodes, 'node')} not counted"
+    for port in summary.inputs:
+        if port.shape and not all(isinstance(size, int) for size in port.shape):
+            sizes = "x".join(str(size) if isinstance(size, int) else "N" for size in port.shape)
+            return f"{text}; try --shape {shlex.quote(f'{port.name}={sizes}')}"
+    return text
+
+
+def _section(
+    title: str, columns: list[Column], rows: Sequence[Row], limit: int | None
+) -> Iterator[str]:
+    if rows:
+        yield from terminal.heading(title)
+        yield from terminal.shortened_table(columns, rows, limit, "  ")
+
+
+def _ports(title: str, ports: list[Port], limit: int | None) -> Iterator[str]:
+    rows = [
+        (port.name, port.dtype or "", shape_text(port.shape), "inferred" if port.inferred else "")
+        for port in ports
+    ]
+    return _section(
+        title, [Column(style="cyan"), Column(), Column(), Column(style="dim")], rows, limit
+    )
+
+
+def _sizes(by: str, sizes: Mapping[str, Size], total: int) -> Iterator[str]:
+    numbers = (Column(title, right=True) for title in ("tensors", "elements", "bytes", "share"))
+    rows = [
+        (
+            "  " + shorten(name or "(top level)", 60),
+            f"{size.tensors:,}",
+            count_text(size.elements),
+            bytes_text(size.bytes),
+            f"{size.bytes / (total or 1):.1%}",
+            terminal.bar(size.bytes / (total or 1)),
+        )
+        for name, size in sizes.items()
+    ]
+    yield ""
+    yield from terminal.table([Column(f"By {by}", "cyan"), *numbers, Column(style="blue")], rows)
+
+
+def _ops(title: str, ops: Mapping[str, int], limit: int | None) -> Iterator[str]:
+    if not ops:
+        return
+    yield from terminal.heading(title)
+    listed = [(f"{count:,}", shorten(op, 40)) for op, count in islice(ops.items(), limit)]
+    across = max(min(terminal.width(), 100) // max(len(n) + len(op) + 6 for n, op in listed), 1)
+    down = -(-len(listed) // across)
+    padded = listed + [("", "")] * (down * across - len(listed))
+    rows = [[cell for pair in padded[row::down] for cell in pair] for row in range(down)]
+    yield from terminal.table([Column(right=True), Column(style="cyan")] * across, rows, "  ")
+    yield from terminal.more(len(ops) - len(listed), "  ")
+
+
+def _settings(
+    title: str, items: Iterable[tuple[object, object]], limit: int | None
+) -> Iterator[str]:
+    named = [(shorten(key_text(key), 60), item) for key, item in items]
+    room = terminal.width() - 4 - max((len(key) for key, _ in named[:limit]), default=0)
+    rows = [(key, plain_text(item, max(room, 30))) for key, item in named]
+    return _section(title, [Column(style="dim"), Column()], rows, limit)

@@ -1,0 +1,80 @@
+"""List a model's nodes, those of subgraphs and functions included, or search them.
+
+`modelglass show FILE N` shows the node whose number is N.
+"""
+
+import argparse
+from collections.abc import Iterator
+
+from modelglass._cli import terminal
+from modelglass._cli.arguments import add_common, add_file, open_model, report_damage
+from modelglass._cli.terminal import Cell, Column, Row
+from modelglass._core import Node
+from modelglass._core.text import counted, shorten
+from modelglass._tools.describe import type_text
+
+EXAMPLES = """
+modelglass nodes model.onnx
+modelglass nodes model.onnx op:Conv
+modelglass nodes model.onnx 'Conv > Relu' --json
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    parser.add_argument(
+        "query", metavar="QUERY", nargs="*", help="words to search for, as in the viewer"
+    )
+    add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_model(arguments) as model:
+        nodes = list(enumerate(model.nodes()))
+        total = len(nodes)
+        if arguments.query:
+            from modelglass._tools.search import matching_nodes
+
+            found = set(matching_nodes(model, " ".join(arguments.query)))
+            nodes = [(index, node) for index, node in nodes if node in found]
+        if arguments.json:
+            terminal.write_json({"nodes": (_record(*each) for each in nodes)})
+        else:
+            terminal.write(_lines(nodes, total))
+        report_damage(model)
+    return 0
+
+
+def _record(index: int, node: Node) -> dict[str, object]:
+    return {
+        "index": index,
+        "name": node.name,
+        "op": node.op,
+        "domain": node.domain,
+        "scope": node.scope,
+    }
+
+
+def _lines(nodes: list[tuple[int, Node]], total: int) -> Iterator[str]:
+    columns = [Column("#", "dim", right=True), Column("op", "cyan"), Column("domain", "dim")]
+    yield from terminal.table(
+        [*columns, Column("name"), Column("output")], (_row(*each) for each in nodes)
+    )
+    yield terminal.styled(
+        f"{len(nodes):,} of " * (len(nodes) < total) + counted(total, "node"), "dim"
+    )
+
+
+def _row(index: int, node: Node) -> Row:
+    """A node with no name goes by that of its first output."""
+    output = next(filter(None, node.outputs), None)
+    name = node.name or Cell(
+        f"→ {shorten(output.name, 90)}" if output and output.name else "", "dim"
+    )
+    return (
+        str(index),
+        node.op,
+        node.domain,
+        name,
+        type_text(output.dtype, output.shape) if output else "",
+    )

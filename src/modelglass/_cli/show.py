@@ -1,0 +1,194 @@
+"""Show one tensor, node, value or setting in full.
+
+NAME is a tensor, a node, a node's number in `modelglass nodes`, a value, or a dotted path into
+the metadata or data. A tensor comes with its statistics; with --slice, only the slice is read.
+"""
+
+import argparse
+from collections.abc import Iterator, Mapping, Sequence
+
+from modelglass._cli import terminal
+from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.terminal import Column, Row
+from modelglass._core import Data, Error, Model, Node, Object, Tensor, Value
+from modelglass._core.data import children, key_text
+from modelglass._core.text import shape_text
+from modelglass._tools.describe import describe, quantization_text
+from modelglass._tools.jsonable import Encoder
+from modelglass._tools.lookup import Named, look_up
+
+EXAMPLES = """
+modelglass show model.safetensors fc.weight
+modelglass show model.safetensors fc.weight --slice '0, :8'
+modelglass show model.onnx /layer1/conv1/Conv
+modelglass show model.gguf tokenizer.chat_template
+"""
+
+_ROOM = 400
+_FEW_VALUES = 8
+_FEW_NODES = 3
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    add = parser.add_argument
+    add("name", metavar="NAME", help="what to show")
+    add("--slice", metavar="S", help="part of a tensor, as in NumPy: '0, :4, ::-1'")
+    add("--dequantize", action="store_true", help="show real values instead of stored integers")
+    add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_model(arguments) as model:
+        named = look_up(model, arguments.name)
+        if named.tensor is not None:
+            from modelglass._cli.show_tensor import show_tensor
+
+            show_tensor(model, named.tensor, arguments)
+        elif arguments.slice is not None:
+            raise Error(f"--slice is for a tensor, and {arguments.name!r} is not one")
+        elif arguments.json:
+            terminal.write_json(_document(model, named))
+        else:
+            terminal.write(_lines(model, named))
+    return 0
+
+
+def _document(model: Model, named: Named) -> dict[str, object]:
+    encoder = Encoder(model.tensors, values=False)
+
+    def values(listed: Sequence[Value | None], at: str) -> list[object]:
+        return [each and encoder.value(each, f"{at}/{n}") for n, each in enumerate(listed)]
+
+    def record(node: Node, at: str) -> dict[str, object]:
+        return {
+            **{name: getattr(node, name) for name in ("name", "op", "domain", "scope")},
+            "inputs": values(node.inputs, f"{at}/inputs"),
+            "outputs": values(node.outputs, f"{at}/outputs"),
+            "attributes": encoder.mapping(node.attributes, f"{at}/attributes"),
+        }
+
+    return {
+        "nodes": (record(node, f"#/nodes/{n}") for n, node in enumerate(named.nodes)),
+        "values": values(named.values, "#/values"),
+        "settings": encoder.encode(named.settings, "#/settings"),
+        "deferred": encoder.deferred(),
+    }
+
+
+def _lines(model: Model, named: Named) -> Iterator[str]:
+    edges = _Edges(model)
+    blocks = [
+        *(_node_lines(node, edges) for node in named.nodes),
+        *(_value_lines(value, edges) for value in named.values),
+        *map(_setting_lines, named.settings),
+    ]
+    for position, lines in enumerate(blocks):
+        yield from ["", ""] if position else ()
+        yield from lines
+
+
+class _Edges:
+    """The nodes at the ends of each value, across subgraphs."""
+
+    def __init__(self, model: Model) -> None:
+        self._keys = {tensor: key for key, tensor in model.tensors.items()}
+        self._producers: dict[Value | None, list[str]] = {}
+        self._consumers: dict[Value | None, list[str]] = {}
+        for index, node in enumerate(model.nodes()):
+            for values, ends in ((node.outputs, self._producers), (node.inputs, self._consumers)):
+                for value in dict.fromkeys(values):
+                    ends.setdefault(value, []).append(f"{node.op} #{index}")
+
+    def source(self, value: Value) -> str:
+        if value.tensor is not None:
+            return _few_values(
+                value.tensor
+            ) or f"tensor {self._keys.get(value.tensor, '')}".removesuffix(f" {value.name}")
+        return self._listed("←", self._producers.get(value, []))
+
+    def targets(self, value: Value) -> str:
+        return self._listed("→", self._consumers.get(value, []))
+
+    def _listed(self, arrow: str, nodes: list[str]) -> str:
+        more = f" and {len(nodes) - _FEW_NODES:,} more" if nodes[_FEW_NODES:] else ""
+        return f"{arrow} {', '.join(nodes[:_FEW_NODES])}{more}" if nodes else ""
+
+
+def _node_lines(node: Node, edges: _Edges) -> Iterator[str]:
+    yield f"{terminal.styled(node.op, 'bold cyan')}  {terminal.styled(node.name, 'bold')}".rstrip()
+    callee = f"{node.callee.name} {describe(node.callee)}".strip() if node.callee else ""
+    facts = {"domain": node.domain, "scope": "/".join(node.scope), "calls": callee}
+    yield from terminal.fields(facts.items(), "  ")
+    sides = (
+        ("Inputs", node.inputs, node.input_labels, edges.source),
+        ("Outputs", node.outputs, node.output_labels, edges.targets),
+    )
+    for title, values, labels, ends in sides:
+        rows: list[Row] = [
+            (
+                labels[slot] if slot < len(labels) else str(slot),
+                *_value_cells(value),
+                ends(value) if value else "(omitted)",
+            )
+            for slot, value in enumerate(values)
+        ]
+        if rows:
+            yield from terminal.heading(title)
+            columns = [Column(style="dim"), Column(style="cyan"), *[Column()] * 4]
+            yield from terminal.table(columns, rows, "  ")
+    if node.attributes:
+        yield from terminal.heading("Attributes")
+        yield from _entries(node.attributes, "  ")
+
+
+def _value_cells(value: Value | None) -> tuple[str, ...]:
+    value = value or Value()
+    return (
+        value.name,
+        value.dtype or "",
+        shape_text(value.shape),
+        quantization_text(value.quantization),
+    )
+
+
+def _value_lines(value: Value, edges: _Edges) -> Iterator[str]:
+    name, *cells = _value_cells(value)
+    yield terminal.styled(name, "bold")
+    labels = ("dtype", "shape", "quantisation", "taken by")
+    yield from terminal.fields(zip(labels, [*cells, edges.targets(value)[2:]], strict=True), "  ")
+    yield from _entries(value.attributes or {}, "  ")
+
+
+def _setting_lines(item: Data) -> Iterator[str]:
+    if isinstance(item, str):
+        yield from (terminal.styled(line.expandtabs()) for line in item.split("\n"))
+        return
+    if isinstance(item, Object):
+        yield terminal.styled(item.type, "bold")
+    entries = dict(children(item))
+    yield from _entries(entries, "") if entries else [terminal.styled(describe(item, 100_000))]
+
+
+def _entries(items: Mapping[str, Data], indent: str) -> Iterator[str]:
+    """A text of several lines, such as source code, keeps its lines."""
+    rows: list[Row] = []
+    for key, item in items.items():
+        if isinstance(item, str) and "\n" in item:
+            first, *rest = item.expandtabs().splitlines()
+            rows += [(key_text(key), first), *(("", line) for line in rest)]
+        else:
+            values = _few_values(item) if isinstance(item, Tensor) else ""
+            rows.append((key_text(key), f"{describe(item, _ROOM)} {values}"))
+    return terminal.table([Column(style="dim"), Column()], rows, indent)
+
+
+def _few_values(tensor: Tensor) -> str:
+    if not 0 < tensor.size <= _FEW_VALUES:
+        return ""
+    from modelglass._core.values import select
+
+    try:
+        return f"= {describe(select(tensor, ..., 'stored'), 120)}"
+    except Error as error:
+        return f"({error})"

@@ -1,0 +1,108 @@
+"""Show how a model is built: its groups, with the nodes and weights in each.
+
+Repeated blocks are shown once, with their number.
+"""
+
+import argparse
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from modelglass._cli import terminal
+from modelglass._cli.arguments import add_common, add_file, count, open_model, report_damage
+from modelglass._cli.terminal import Cell, Column, Row
+from modelglass._core.text import bytes_text, count_text, shape_text, shorten
+from modelglass._tools.hierarchy import Hierarchy, Item, default_open, open_to_depth
+
+EXAMPLES = """
+modelglass tree model.onnx
+modelglass tree model.onnx --depth 3
+modelglass tree model.safetensors --scope layers.0 --all
+"""
+
+_MAX_GUIDES = 40
+
+
+class _Line(NamedTuple):
+    item: Item
+    guides: str
+    depth: int
+    opened: bool
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    extent = parser.add_mutually_exclusive_group()
+    extent.add_argument(
+        "--depth", metavar="N", type=count, help="show N levels (default: about a screenful)"
+    )
+    extent.add_argument("--all", action="store_true", help="show every node of every repeat")
+    parser.add_argument("--scope", metavar="NAME", help="show only this group or graph")
+    add_common(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with open_model(arguments) as model:
+        tree = Hierarchy(model)
+        roots = [tree.scope(arguments.scope)] if arguments.scope else tree.roots
+        lines = [line for root in roots for line in _walk(root, _opened(root, arguments))]
+        if arguments.json:
+            terminal.write_json({"items": (_record(tree, line) for line in lines)})
+        else:
+            terminal.write(_text(tree, lines))
+        report_damage(model)
+    return 0
+
+
+def _opened(root: Item, arguments: argparse.Namespace) -> set[str]:
+    if arguments.all:
+        return {root.id} | open_to_depth(root, None)
+    if arguments.depth is None:
+        return {root.id} | default_open(root)
+    return {root.id} | open_to_depth(root, arguments.depth - 1) if arguments.depth else set()
+
+
+def _walk(root: Item, opened: set[str]) -> Iterator[_Line]:
+    stack = [(root, "", "", 0)]
+    while stack:
+        item, own_guides, inner_guides, depth = stack.pop()
+        holder = item.children[0] if item.kind == "stack" and item.id not in opened else item
+        children = holder.children if holder.id in opened else []
+        yield _Line(item, own_guides, depth, bool(children))
+        inner_guides = inner_guides[-3 * _MAX_GUIDES :]
+        for child in reversed(children):
+            branch, trunk = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
+            stack.append((child, inner_guides + branch, inner_guides + trunk, depth + 1))
+
+
+def _record(tree: Hierarchy, line: _Line) -> dict[str, object]:
+    item, totals = line.item, tree.totals(line.item)
+    return {
+        "depth": line.depth,
+        "kind": item.kind,
+        "label": item.label,
+        "op": item.node.op if item.node else None,
+        "repeats": len(item.children) if item.kind == "stack" else 1,
+        "nodes": totals.nodes,
+        "parameters": totals.parameters,
+        "bytes": totals.nbytes,
+    }
+
+
+def _text(tree: Hierarchy, lines: list[_Line]) -> Iterator[str]:
+    numbers = (Column(title, right=True) for title in ("nodes", "parameters", "bytes"))
+    columns = [Column("name"), Column("op", "cyan"), Column("output"), *numbers]
+    return terminal.table(columns, (_row(tree, line) for line in lines))
+
+
+def _row(tree: Hierarchy, line: _Line) -> Row:
+    item, node, totals = line.item, line.item.node, tree.totals(line.item)
+    commonest = "" if line.opened else shorten(", ".join(list(totals.ops)[:4]), 32)
+    output = next(filter(None, node.outputs), None) if node else None
+    return (
+        line.guides + shorten(item.label, 60),
+        shorten(node.op, 40) if node else Cell(commonest, "dim"),
+        shorten(shape_text(output.shape), 40) if output else "",
+        "" if item.kind == "op" else f"{totals.nodes:,}",
+        count_text(totals.parameters) if totals.parameters else "",
+        bytes_text(totals.nbytes) if totals.parameters else "",
+    )

@@ -1,0 +1,64 @@
+"""Find what a name stands for in a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from modelglass._core import Data, Model, Node, Tensor, Value
+from modelglass._core.data import children, key_text
+from modelglass._core.model import all_graphs
+from modelglass._tools.selection import not_found
+
+
+@dataclass(slots=True)
+class Named:
+    """Names need not be unique. A value brings the node that gives it."""
+
+    tensor: Tensor | None = None
+    nodes: list[Node] = field(default_factory=list)
+    values: list[Value] = field(default_factory=list)
+    settings: list[Data] = field(default_factory=list)
+
+
+def look_up(model: Model, name: str) -> Named:
+    """Try tensors, then nodes and values, then paths in the metadata and data, then numbers."""
+    if name in model.tensors:
+        return Named(tensor=model.tensors[name])
+    nodes = list(model.nodes())
+    values = [value for value in _values(model) if value.name == name]
+    named = [
+        node
+        for node in nodes
+        if node.name == name or (values and any(value in values for value in node.outputs))
+    ]
+    if not (named or values) and name.isdecimal() and len(name) < 19:
+        named = nodes[int(name) :][:1]
+    if named or values:
+        return Named(nodes=named, values=[] if named else values)
+    if settings := [*_at_path(model.metadata, name), *_at_path(model.data, name)]:
+        return Named(settings=settings)
+    names = [*model.tensors, *(each.name for each in (*nodes, *_values(model))), *model.metadata]
+    raise not_found("tensor, node, value or setting", name, dict.fromkeys(filter(None, names)))
+
+
+def _values(model: Model) -> dict[Value, None]:
+    return {
+        value: None
+        for graph in all_graphs(model)
+        for side in (graph.inputs, *(node.outputs for node in graph.nodes), graph.outputs)
+        for value in side
+        if value is not None
+    }
+
+
+def _at_path(root: Data, path: str) -> Iterator[Data]:
+    """A key may hold dots itself, so every way to split the path is followed."""
+    pending = [(root, path)]
+    seen = set()
+    for item, rest in pending:
+        for key, child in children(item):
+            step = key_text(key)
+            if step == rest:
+                yield child
+            elif rest.startswith(f"{step}.") and (id(child), len(rest) - len(step)) not in seen:
+                seen.add((id(child), len(rest) - len(step)))
+                pending.append((child, rest[len(step) + 1 :]))
