@@ -122,7 +122,9 @@ class _Builder:
             self._attributes[layer] = settings(shown)
         attributes = self._attributes[layer]
         domain, _, op = layer.class_name.rpartition(">")
-        node = Node(op or "Layer", layer.name, domain=domain or layer.module)
+        # The `.h5` format names no modules.
+        domain = domain or layer.module or ("keras.layers" if op in built_in_layers() else "")
+        node = Node(op or "Layer", layer.name, domain=domain)
         node.attributes = attributes | {"call": call.constants} if call.constants else attributes
         node.inputs = [*inputs, *(value for _, value in layer.weights)]
         node.input_labels = [label or "input" for label, _ in call.inputs + layer.weights]

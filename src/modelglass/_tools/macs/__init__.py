@@ -19,7 +19,9 @@ from modelglass._tools.shapes import Inference, Inferred, has_rule
 _DOES_WORK = re.compile(
     r"conv(?!er)|matmul|gemm|attention|lstm|gru|rnn|recurrent|einsum|(?<!to)dense|connected|svdf"
     r"|^dot|moe|sdpa|delegate|lambda|pyfunc|pythonop|^custom|^linear(class|regress)|^(svm|glm)"
+    r"|cholesky|solve"
 )
+_CLOSED_DOMAINS = ("stablehlo", "mhlo", "chlo")  # Each op that does work has a name above.
 _REPEATS = re.compile(
     r"^(stateless)?(if|while|case)$|cond|branch|loop|scan|map|iterator|recurrent|timedistributed"
     r"|bidirectional|rnn|reduce|sort|scatter|search|sampling|^for|generic|while"
@@ -76,7 +78,7 @@ def _count(node: Node, inferred: Mapping[Value, Inferred], custom: set[str]) -> 
         return None
     counter = counter_of(node)
     if counter is None:
-        known = node.category or has_rule(node)
+        known = node.category or has_rule(node) or node.domain in _CLOSED_DOMAINS
         return 0 if known and not _named(_DOES_WORK, node.op) else None
     try:
         return counter(Site(node, inferred))

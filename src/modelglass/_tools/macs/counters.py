@@ -4,6 +4,7 @@ Most formulas are the number of weights times the number of places where they ar
 holds however a format orders, groups or flattens them. Biases are not counted, and padding is.
 """
 
+import itertools
 import math
 import re
 from collections.abc import Callable
@@ -26,46 +27,33 @@ def _share(amount: int, parts: int) -> int:
     return amount // parts
 
 
-def _places(site: Site, image: Extent, channel_axis: int, weights: int) -> int:
-    """Every weight is used once at each place of the image that has its channels."""
-    layout = site.option(*_LAYOUT_NAMES)
+def _channels(site: Site, image: Extent, usual_axis: int) -> int:
+    """A count that the kernel does not bear out means a layout that is not known here."""
+    kernel, layout = site.kernels()[-1], site.option(*_LAYOUT_NAMES)
+    axis = _LAST if site.option("channels_last") else usual_axis
     if isinstance(layout, str) and layout != "AnyLayout":
-        channel_axis = _FIRST if layout.startswith(("NC", "channels_first")) else _LAST
-    if site.option("channels_last"):
-        channel_axis = _LAST
-    channels = image[channel_axis]
-    return _share(math.prod(image), channels) * _share(weights, channels) * channels
+        axis = _FIRST if layout.startswith(("NC", "channels_first")) else _LAST
+    if axis == _FIRST and len(image) == len(kernel) - 1 and "group" not in site.node.op.lower():
+        axis = 0  # The image has no batch axis.
+    grouped = (m * n for m, n in itertools.combinations(kernel, 2))
+    require(image[axis] in (*kernel, *grouped))
+    return image[axis]
 
 
 def _convolution(site: Site, channel_axis: int) -> int:
+    """Every weight is used once at each place of the output."""
     if site.option("transposed", "isDeconvolution"):
         return _transposed_convolution(site, channel_axis)
-    # PyTorch takes an image with no batch axis too.
-    image, kernel = site.output(2), site.kernels()[0]
-    if site.node.domain == "aten" and len(image) == len(kernel) - 1:
-        image = (1, *image)
-    return _places(site, image, channel_axis, site.weights())
+    image, filters = site.output(2), site.option("filters", "num_output")
+    if type(filters) is not int or filters not in image:
+        filters = _channels(site, image, channel_axis)
+    return _share(math.prod(image), filters) * site.weights()
 
 
 def _transposed_convolution(site: Site, channel_axis: int, slot: int = 0) -> int:
+    """Every weight is used once at each place of the input."""
     image = site.input(slot, 2)
-    if site.node.domain == "aten" and len(image) == len(site.kernels()[0]) - 1:
-        image = (1, *image)
-    return _places(site, image, channel_axis, site.weights())
-
-
-def _separable_convolution(site: Site) -> int:
-    depthwise, pointwise = map(math.prod, _exactly(site.kernels(), 2))
-    return (
-        _places(site, site.output(3), _LAST, pointwise)
-        // (pointwise or 1)
-        * (depthwise + pointwise)
-    )
-
-
-def _exactly(kernels: list[Extent], count: int) -> list[Extent]:
-    require(len(kernels) == count)
-    return kernels
+    return _share(math.prod(image), _channels(site, image, channel_axis)) * site.weights()
 
 
 def _stablehlo_convolution(site: Site) -> int:
@@ -73,12 +61,14 @@ def _stablehlo_convolution(site: Site) -> int:
     found = re.search(r"x\s*\[([^\[\]]*)\]", numbers) if isinstance(numbers, str) else None
     axes = [axis.strip() for axis in found[1].split(",")] if found else []
     kernel = site.input(1)
-    require("o" in axes and len(axes) == len(kernel))
-    # A transposed convolution spreads its input with zeros, which cost nothing.
+    require({"i", "o"} <= set(axes) and len(axes) == len(kernel))
     spread = site.option("lhs_dilation", "lhs_dilate", default=[])
-    require(isinstance(spread, list) and all(type(step) is int and step > 0 for step in spread))
-    each = _share(math.prod(kernel), kernel[axes.index("o")])
-    return math.prod(site.output()) * each // math.prod(spread)
+    require(isinstance(spread, list))
+    if all(step == 1 for step in spread):
+        return math.prod(site.output()) * _share(math.prod(kernel), kernel[axes.index("o")])
+    # A transposed convolution spreads its input with zeros, which cost nothing.
+    channels = kernel[axes.index("i")] * site.number("feature_group_count", default=1)
+    return _share(math.prod(site.input()), channels) * math.prod(kernel)
 
 
 def _dense(site: Site) -> int:
@@ -200,7 +190,8 @@ def _keras_attention(site: Site) -> int:
         if (found := re.search(r"(query|key|value|output)\w*/kernel$", label))
     }
     require(len(kernels) == 4 and len(site.input()) == 3)
-    queries, sources = site.rows(), site.input(site.slot("value"), 3)
+    queries = site.rows(site.slot("query", otherwise=0))
+    sources = site.input(site.slot("value", otherwise=1), 3)
     projections = queries * (math.prod(kernels["query"]) + math.prod(kernels["output"]))
     projections += math.prod(sources[:-1]) * sum(math.prod(kernels[k]) for k in ("key", "value"))
     heads, key_size = kernels["query"][-2:]
@@ -213,7 +204,8 @@ _BY_NAMES: dict[str, Counter] = {
     spatialdilatedconvolution volumetricconvolution aten:conv2d aten:conv1d aten:conv3d
     """: partial(_convolution, channel_axis=_FIRST),
     """conv1d conv2d conv3d depthwiseconv depthwiseconv2dnative convolutional nhwcconv
-    nhwcfusedconv temporalconvolution fusedconv2d""": partial(_convolution, channel_axis=_LAST),
+    nhwcfusedconv temporalconvolution fusedconv2d separableconv
+    """: partial(_convolution, channel_axis=_LAST),
     """convtranspose deconvolution deconvolutiondepthwise convolutionbackpropdata
     groupconvolutionbackpropdata spatialfullconvolution
     """: partial(_transposed_convolution, channel_axis=_FIRST),
@@ -221,7 +213,6 @@ _BY_NAMES: dict[str, Counter] = {
     """: lambda site: _transposed_convolution(
         site, _LAST, site.slot("out_backprop", "input", otherwise=0)
     ),
-    "separableconv": _separable_convolution,
     "stablehlo:convolution mhlo:convolution": _stablehlo_convolution,
     "linear dense fullyconnected innerproduct connected fc": _dense,
     """matmul gemm batchmatmul batchedmatmul mm bmm mv matmulinteger qlinearmatmul qgemm fusedgemm

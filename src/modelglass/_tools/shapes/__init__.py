@@ -1,6 +1,7 @@
 """Work out the dtypes and shapes that a file leaves out.
 
-Rules are keyed by domain and op. Whatever is not certain stays unknown.
+Rules are keyed by domain and op; an op with none can still complete a stored shape. Whatever
+is not certain stays unknown.
 """
 
 import re
@@ -79,13 +80,24 @@ def _run(
     model: Model, graphs: list[Graph], pins: dict[str, tuple[int, ...]], allowance: Allowance | None
 ) -> Frame:
     symbols: dict[str, int] = {}
-    for value in (value for graph in graphs for value in graph.inputs if value.name in pins):
-        _bind(value, pins[value.name], symbols)
+    pinned: dict[Value, tuple[int, ...]] = {}
+    for name, pin in pins.items():
+        # Entry points may share an input's name and differ in its size.
+        values = [value for graph in graphs for value in graph.inputs if value.name == name]
+        for value in [value for value in values if _fits(pin, value.shape)] or values:
+            _bind(value, pin, symbols)
+            pinned[value] = pin
     opsets = model.metadata.get("opsets")
     frame = Frame(opsets if isinstance(opsets, dict) else {}, symbols, allowance)
     for graph in graphs:
-        frame.run(graph, [Fact(shape=pins.get(value.name)) for value in graph.inputs])
+        frame.run(graph, [Fact(shape=pinned.get(value)) for value in graph.inputs])
     return frame
+
+
+def _fits(pin: tuple[int, ...], shape: Shape | None) -> bool:
+    if shape is None or len(shape) != len(pin):
+        return shape is None
+    return not any(isinstance(m, int) and 0 <= m != n for m, n in zip(shape, pin, strict=True))
 
 
 def _bind(value: Value, pin: tuple[int, ...], symbols: dict[str, int]) -> None:
@@ -95,10 +107,9 @@ def _bind(value: Value, pin: tuple[int, ...], symbols: dict[str, int]) -> None:
     if value.shape is None:
         return
     stored = "x".join("?" if size is None else str(size) for size in value.shape) or "a scalar"
-    pairs = list(zip(value.shape, pin, strict=False))
-    if len(pin) != len(value.shape) or any(isinstance(m, int) and 0 <= m != n for m, n in pairs):
+    if not _fits(pin, value.shape):
         raise Error(f"{value.name} cannot be {wanted}: the file says that it is {stored}")
-    for name, size in pairs:
+    for name, size in zip(value.shape, pin, strict=True):
         if (
             isinstance(name, str)
             and name not in NO_NAMES

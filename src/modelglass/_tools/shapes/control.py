@@ -11,6 +11,7 @@ from modelglass._tools.shapes.facts import (
     known,
     require,
     rule,
+    stated_dtype,
     with_size,
 )
 from modelglass._tools.shapes.movement import joined
@@ -105,6 +106,11 @@ def _item_dtype(call: Call) -> str | None:
 @fact_rule("SequenceConstruct")
 def _construct(call: Call) -> list[Fact]:
     return _sequence(call.fact(0).dtype, [fact or UNKNOWN for fact in call.facts])
+
+
+@fact_rule("SequenceEmpty")
+def _empty(call: Call) -> list[Fact]:
+    return _sequence(stated_dtype("dtype", "float32")(call), [])
 
 
 @fact_rule("SequenceErase SequenceInsert")

@@ -230,6 +230,11 @@ def _classifier(call: Call) -> Shapes:
     return [(rows,), (rows, len(call.attribute(labels, list)))]
 
 
+@fact_rule("ml:ZipMap")
+def _zip_map(call: Call) -> list[Fact]:
+    return [Fact(f"sequence<map<{_label_dtype(call)},float32>>")]
+
+
 @rule("ml:TreeEnsembleRegressor", "float32")
 @rule("ml:TreeEnsemble")
 def _tree_regressor(call: Call) -> Sizes:

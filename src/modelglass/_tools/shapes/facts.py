@@ -166,8 +166,8 @@ RULES: dict[tuple[str, str], Rule | FactRule] = {}
 
 
 def keys_of(ops: str) -> list[tuple[str, str]]:
-    """Ops are ONNX's own, unless written as "ms:Op" or "ml:Op"."""
-    domains = {"": "ai.onnx", "ms": "com.microsoft", "ml": "ai.onnx.ml"}
+    """Ops are ONNX's own, unless written as "ms:Op", "ml:Op" or "keras:Op"."""
+    domains = {"": "ai.onnx", "ms": "com.microsoft", "ml": "ai.onnx.ml", "keras": "keras.layers"}
     return [(domains[op.rpartition(":")[0]], op.rpartition(":")[2]) for op in ops.split()]
 
 

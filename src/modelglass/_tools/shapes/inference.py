@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modelglass._core import Data, Graph, Node, Object, Shape, Value
-from modelglass._tools.shapes import control, elementwise, layers, movement  # noqa: F401
+from modelglass._tools.shapes import control, elementwise, keras, layers, movement  # noqa: F401
+from modelglass._tools.shapes.completion import complete
 from modelglass._tools.shapes.facts import RULES, UNKNOWN, Call, DTypeRule, Fact, Rule, Undecided
 from modelglass._tools.shapes.folding import fold
 from modelglass._tools.shapes.sizes import Size, Sizes, is_nameless, named, nameless
@@ -74,10 +75,8 @@ class Frame:
         try:
             if node.callee is not None and rule is None:
                 return self._call(node, node.callee, facts)
-            if rule is None:
-                return []
             call = Call(node, facts, self._attributes(node), version, self._enter)
-            return _apply(rule, call) if isinstance(rule, Rule) else rule(call)
+            return _apply(rule, call) if isinstance(rule, Rule) else (rule or complete)(call)
         except Undecided:
             return []
 

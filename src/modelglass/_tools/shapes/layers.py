@@ -27,14 +27,14 @@ from modelglass._tools.shapes.sizes import (
 )
 
 
-def _matrix_product(a: Sizes, b: Sizes) -> Sizes:
+def matrix_product(a: Sizes, b: Sizes) -> Sizes:
     require(a and b)
     if len(b) <= 2:
         return a[:-1] + b[1:]
     return broadcast(a[:-2], b[:-2]) + a[-2:-1] + b[-1:]
 
 
-def _swapped(shape: Sizes, wanted: int) -> Sizes:
+def swapped(shape: Sizes, wanted: int) -> Sizes:
     return (*shape[:-2], shape[-1], shape[-2]) if wanted and len(shape) > 1 else shape
 
 
@@ -42,21 +42,21 @@ def _swapped(shape: Sizes, wanted: int) -> Sizes:
 @rule("MatMulInteger", "int32")
 @rule("ms:MatMulIntegerToFloat", 2)
 def _matmul(call: Call) -> Sizes:
-    return _matrix_product(call.shape(0), call.shape(1))
+    return matrix_product(call.shape(0), call.shape(1))
 
 
 @rule("QLinearMatMul", 7)
 def _quantized_matmul(call: Call) -> Sizes:
-    return _matrix_product(call.shape(0), call.shape(3))
+    return matrix_product(call.shape(0), call.shape(3))
 
 
 @rule("Gemm ms:FusedGemm ms:FusedMatMul ms:TransposeMatMul")
 @rule("ms:QGemm", lambda call: call.fact(8).dtype if call.has(8) else "float32")
 def _gemm(call: Call) -> Sizes:
     require(not call.integer("transBatchA", 0) and not call.integer("transBatchB", 0))
-    a = _swapped(call.shape(0), call.integer("transA", 0))
-    b = _swapped(call.shape(3 if call.node.op == "QGemm" else 1), call.integer("transB", 0))
-    return _matrix_product(a, b)
+    a = swapped(call.shape(0), call.integer("transA", 0))
+    b = swapped(call.shape(3 if call.node.op == "QGemm" else 1), call.integer("transB", 0))
+    return matrix_product(a, b)
 
 
 @rule("ms:MatMulNBits ms:MatMulBnb4")

@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections.abc import Sequence
 
 from modelglass._tools.shapes.facts import (
     Call,
@@ -58,6 +59,12 @@ def _reshape(call: Call) -> Sizes:
         for axis, size in enumerate(target):
             if size == 0:
                 target[axis] = shape[axis] if shape and axis < len(shape) else None
+    return reshaped(shape, target)
+
+
+def reshaped(shape: Sizes | None, wanted: Sequence[Size]) -> Sizes:
+    """One size that is -1 or unknown takes the elements that are left."""
+    target = list(wanted)
     open_axes = [axis for axis, size in enumerate(target) if size is None or size == -1]
     for axis in open_axes:
         target[axis] = None
