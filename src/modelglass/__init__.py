@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from modelglass._tools.check import CheckReport, check
     from modelglass._tools.diff import Change, Changes, Diff, NodeChange, TensorChange, diff
     from modelglass._tools.inventory import inventory
-    from modelglass._tools.scan import scan
+    from modelglass._tools.scan import Import, ScannedFile, ScanReport, scan
     from modelglass._tools.summary import Port, Size, Summary, summarize
     from modelglass._viewer import view
 
@@ -42,10 +42,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Change", "Changes", "CheckReport", "Data", "Diff", "Error", "Exported", "Finding", "Folder",
-    "Format", "FormatError", "Graph", "LimitError", "Limits", "Model", "Node", "NodeChange",
-    "Object", "Port", "Probe", "Quantization", "Size", "Source", "Stats", "Summary", "Table",
-    "Tensor", "TensorChange", "UnknownFormatError", "Value", "check", "diff", "export", "inventory",
-    "open", "scan", "summarize", "view",
+    "Format", "FormatError", "Graph", "Import", "LimitError", "Limits", "Model", "Node",
+    "NodeChange", "Object", "Port", "Probe", "Quantization", "ScanReport", "ScannedFile", "Size",
+    "Source", "Stats", "Summary", "Table", "Tensor", "TensorChange", "UnknownFormatError", "Value",
+    "check", "diff", "export", "inventory", "open", "scan", "summarize", "view",
 ]  # fmt: skip
 
 # Loaded on first use, so that listing a file imports neither NumPy nor the server.
@@ -58,6 +58,9 @@ _LAZY = {
     "NodeChange": "_tools.diff",
     "Port": "_tools.summary",
     "Size": "_tools.summary",
+    "Import": "_tools.scan",
+    "ScanReport": "_tools.scan",
+    "ScannedFile": "_tools.scan",
     "Stats": "_core.statistics",
     "Summary": "_tools.summary",
     "TensorChange": "_tools.diff",

@@ -30,7 +30,7 @@ def open_entry(location: str, limits: Limits | None) -> Model:
 def _open(source: Openable, format: str | None, limits: Limits | None, with_shards: bool) -> Model:
     session = Session(limits)
     try:
-        with limited_by(session.limits), _collector_paused():
+        with limited_by(session.limits), collector_paused():
             found = locate(source, session)
             if isinstance(found, Folder):
                 from modelglass._formats.folders import read_folder
@@ -62,7 +62,7 @@ def opened(source: Model | Openable) -> Iterator[Model]:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Building a large graph takes three times as long with the cyclic collector running."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -30,6 +30,10 @@ def read(source: Source) -> Model:
     source = unpack_zfile(source)
     loader = Loader(source)
     values = _read_pickles(source, loader)
+    if loader.reads_two_ways:
+        known = {(entry.type, bool(entry.args)) for entry in loader.code}
+        plain = Loader(source, as_joblib=False).try_out()
+        loader.code += [entry for entry in plain if (entry.type, bool(entry.args)) not in known]
     data: Data = values[0] if len(values) == 1 else values
     model = Model("pickle", data=data, version=_protocol(source), producer=_producer(data))
     _name_format(model, class_of(data))

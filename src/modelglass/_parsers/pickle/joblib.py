@@ -49,6 +49,9 @@ def _inline(loader: Loader, wrapper: Object, state: Any) -> Any:
         case _:
             raise FormatError("its state is not that of an array")
     machine = loader.machines[-1]
+    if not loader.as_joblib:
+        return wrapper
+    loader.reads_two_ways |= machine.source.peek(machine.position, 1) >= b"("  # The lowest opcode.
     machine.leave_frame()
     if element.has_objects:
         value, end, damage = loader.load(machine.source, machine.position)

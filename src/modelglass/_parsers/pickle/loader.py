@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,9 @@ _STEPS_PER_OBJECT = 4
 _STEPS_PER_PICKLE = 50
 _MAX_NAME = 1000
 _MAX_FINDINGS = 100
+_IMPORTABLE = re.compile(r"[^\s\0-\x1f]+")
+_UNPICKLER = "torch.storage._load_from_bytes"
+_METHODS = frozenset({"__setstate__", "append", "extend", "add"})  # Looked up on the instance.
 
 
 class Loaded(NamedTuple):
@@ -43,8 +47,12 @@ class Loaded(NamedTuple):
 class Loader:
     """Reads the pickles of one model, and gathers their code and findings."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, *, as_joblib: bool = True) -> None:
         self.source = source
+        self.as_joblib = as_joblib
+        """Whether raw bytes follow an array wrapper. To `pickle.load`, they are more opcodes."""
+        self.reads_two_ways = False
+        """Whether `pickle.load` would get past the start of such bytes."""
         self.limits = source.limits
         self.where = ""
         """The archive member or side file being read."""
@@ -58,13 +66,15 @@ class Loader:
         self.byte_strings = ByteStrings(source)
         self.elements: dict[Object, Element] = {}
         self.storages: dict[Tensor, TorchStorage] = {}
-        self.routine: set[int] = set()
-        """The ids of globals whose further calls need no record and no builder."""
+        self.routine: tuple[set[int], set[int]] = set(), set()
+        """The ids of globals whose further calls, with arguments and without, need no record."""
+        self.uncalled: dict[Object, int] = {}
+        """For a global that unpickles its argument, how many of its uses were not plain calls."""
         self.unusual: dict[int, object] = {}
         """By id, the objects and dicts for which BUILD is more than taking over the state."""
         self.machines: list[Machine] = []
         self._awaiting: dict[Object, tuple[Finisher, int]] = {}
-        self._calls: Counter[str] = Counter()
+        self._calls: Counter[tuple[str, bool]] = Counter()
         self._nested: dict[object, Any] = {}
         self._steps = self._depth = 0
         self._next_check = 0
@@ -87,7 +97,15 @@ class Loader:
             self.report(damage.code, damage.message)
         if not self.machines:
             self._look_inside_bytes()
+            if any(self.uncalled.values()) and not damage:
+                self.report("unread", f"{_UNPICKLER} is handed to other code, to call unseen")
         return Loaded(value, machine.position, damage)
+
+    def try_out(self) -> list[Object]:
+        """The code of a source that may well be no pickle: none, unless it ends or makes a call."""
+        damage = self.load(self.source, quiet=True).damage
+        code = [entry for entry in self.code if _IMPORTABLE.fullmatch(entry.type)]
+        return code if not damage or any(each.fields["kind"] == "call" for each in code) else []
 
     @contextmanager
     def reading(self, member: str, persistent: Callable[[Any], Any]) -> Iterator[None]:
@@ -150,7 +168,16 @@ class Loader:
             reference = self.references[path] = Object(path)
             self.unusual[id(reference)] = reference
             self.record("import", path)
-        return self.references[path]
+        reference = self.references[path]
+        if path == _UNPICKLER:
+            self.uncalled[reference] = self.uncalled.get(reference, 0) + 1
+        return reference
+
+    def count_use(self, value: Any, change: int) -> Any:
+        """Note that `value` was put on the stack (1), or taken from it to be called (-1)."""
+        if type(value) is Object and value in self.uncalled:
+            self.uncalled[value] += change
+        return value
 
     def is_reference(self, value: object) -> bool:
         return isinstance(value, Object) and self.references.get(value.type) is value
@@ -162,13 +189,15 @@ class Loader:
         name = callee.type if isinstance(callee, Object) else type(callee).__name__
         if not self.is_reference(callee):
             # What is called here is itself a result, so it must not pass for the global.
-            self._note_call(f"{name}()", given)
+            self._note_call(_result_name(callee), given)
         elif name in _BUILDERS and not keywords:
             built = self._rebuild(name, given)
             if built is not NotImplemented:
                 return built
-        elif self._note_call(name, (*given, keywords) if keywords else given) > _CALLS_KEPT:
-            self.routine.update([] if name in _BUILDERS else [id(callee)])
+        elif keywords:
+            self._note_call(name, (*given, keywords))
+        elif not self._note_call(name, given):
+            self.routine[not given].add(id(callee))
         made = Object(name, given)
         return self.set_state(made, keywords) if keywords else made
 
@@ -206,11 +235,14 @@ class Loader:
         containers.set_fields(self, record, state)
         self.extras.setdefault("attributes", []).append(record)
 
-    def _note_call(self, name: str, arguments: tuple[Any, ...]) -> int:
-        self._calls[name] = count = self._calls[name] + 1
-        if count <= (_CALLS_KEPT if arguments else 1):
+    def _note_call(self, name: str, arguments: tuple[Any, ...]) -> bool:
+        """Record a call, unless there are enough of its kind. Say whether it was recorded."""
+        kind = name, bool(arguments)
+        self._calls[kind] += 1
+        is_kept = self._calls[kind] <= (_CALLS_KEPT if arguments else 1)
+        if is_kept:
             self.record("call", name, arguments)
-        return count
+        return is_kept
 
     def _rebuild(self, name: str, arguments: tuple[Any, ...]) -> Any:
         try:
@@ -221,7 +253,7 @@ class Loader:
             built = NotImplemented
         if built is NotImplemented or name in python.CODE_LOADERS:
             self._note_call(name, arguments)
-        elif name not in self._calls:
+        else:
             self._note_call(name, ())  # Its arguments are the data, which is shown as such.
         return built
 
@@ -242,7 +274,9 @@ class Loader:
         return finished
 
     def _changeable(self, target: Any, method: str, arguments: Any) -> Any:
-        """Changing a class or module, rather than an instance, is code in its own right."""
+        """Changing a class or module is code in its own right, as is a method set as a field."""
+        if isinstance(target, Object) and not _METHODS.isdisjoint(target.fields):
+            self._note_call(f"{target.type}().{method}", tuple(arguments))
         if not self.is_reference(target):
             return target
         self._note_call(f"{target.type}.{method}", tuple(arguments))
@@ -255,10 +289,8 @@ class Loader:
             inner = Loader(content)
             inner.where = f"a nested pickle in {where}" if where else "a nested pickle"
             inner._steps, inner._depth = self._steps, self._depth + 1
-            damage = inner.load(content, quiet=True).damage
+            self.code += inner.try_out()
             self._steps = inner._steps
-            if damage is None or any(entry.fields["kind"] == "call" for entry in inner.code):
-                self.code += inner.code
 
     def _has_error(self) -> bool:
         return any(finding.severity == "error" for finding in self.findings)
@@ -277,3 +309,13 @@ class Loader:
             yield
         finally:
             self._depth -= 1
+
+
+def _result_name(callee: object) -> str:
+    """`a.B()` for what a call of `a.B` returned, and `a.B().c` for a method of that."""
+    match callee:
+        case Object(type="builtins.getattr", args=(Object(type=owner), str(method))):
+            return shorten(f"{owner}().{method[:_MAX_NAME]}", _MAX_NAME)
+        case Object(type=name):
+            return shorten(f"{name}()", _MAX_NAME)
+    return f"{type(callee).__name__}()"

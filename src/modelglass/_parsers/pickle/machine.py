@@ -159,7 +159,7 @@ class Machine:
         A branch that meets anything unusual changes nothing and leaves it to the handler.
         """
         data, at, stack, marked = self._window, self._at, self.stack, self.marked
-        memo, in_order = self.memo.dense, not self.memo.sparse
+        memo, in_order = self.memo.dense, not (self.memo.sparse or self.loader.uncalled)
         routine, unusual = self.loader.routine, self.loader.unusual
         opcode = count = 0
         try:
@@ -202,7 +202,7 @@ class Machine:
                         target[key] = next(pairs)
                     stack = marked.pop()
                 elif opcode == 0x81 or opcode == 0x52:  # NEWOBJ, REDUCE
-                    if id(stack[-2]) not in routine or type(stack[-1]) is not tuple:
+                    if type(stack[-1]) is not tuple or id(stack[-2]) not in routine[not stack[-1]]:
                         return opcode
                     arguments = stack.pop()
                     stack[-1] = Object(stack[-1].type, arguments, {})

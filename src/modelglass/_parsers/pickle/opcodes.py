@@ -91,7 +91,7 @@ def _get(machine: Machine, width: int) -> Any:
     value = machine.memo.get(_index(machine, width), _ABSENT)
     if value is _ABSENT:
         raise FormatError("the memo lacks a value that is asked for")
-    return value
+    return machine.loader.count_use(value, 1)
 
 
 def _put(machine: Machine, width: int) -> None:
@@ -103,6 +103,11 @@ def _pop(machine: Machine) -> None:
         machine.loader.discard(machine.pop())
     else:
         machine.pop_marked()
+
+
+def _pop_mark(machine: Machine) -> None:
+    for value in machine.pop_marked():
+        machine.loader.discard(value)
 
 
 def _protocol(machine: Machine) -> None:
@@ -124,7 +129,8 @@ def _global(machine: Machine) -> Object:
 def _stack_global(machine: Machine) -> Object:
     name, module = machine.pop(), machine.pop()
     if not isinstance(name, str) or not isinstance(module, str):
-        raise FormatError("the name of a global is not text")
+        machine.loader.report("unread", "the name of a global is computed, not written out")
+        module, name = (part if isinstance(part, str) else "<computed>" for part in (module, name))
     return machine.loader.reference(module, name)
 
 
@@ -134,7 +140,7 @@ def _extension(machine: Machine, width: int) -> Object:
 
 def _reduce(machine: Machine) -> Any:
     arguments = machine.pop()
-    return machine.loader.call(machine.pop(), arguments)
+    return machine.loader.call(machine.loader.count_use(machine.pop(), -1), arguments)
 
 
 def _new_with_keywords(machine: Machine) -> Any:
@@ -204,8 +210,8 @@ _BY_LETTER: dict[str, Callable[[Machine], object]] = {
     "s": partial(_set_items, one=True),
     "u": partial(_set_items, one=False),
     "0": _pop,
-    "1": lambda machine: machine.pop_marked(),
-    "2": _pushing(lambda machine: machine.top()),
+    "1": _pop_mark,
+    "2": _pushing(lambda machine: machine.loader.count_use(machine.top(), 1)),
     "g": _pushing(partial(_get, width=0)),
     "h": _pushing(partial(_get, width=1)),
     "j": _pushing(partial(_get, width=4)),

@@ -59,7 +59,7 @@ def _constants(package: Package) -> list[object]:
 def _record_code(sources: dict[str, str], model: Model) -> None:
     """From the text, since `__setstate__` runs on loading and `forward` does not lead to it."""
     for name, text in sources.items():
-        model.code.append(code_entry("source", name, [text], where=name))
+        model.code.append(code_entry("source", "TorchScript", [text], where=name))
         for domain, op in dict.fromkeys(_OPERATOR.findall(text)):
             model.code += operator_code(domain or "aten", op, name)
 

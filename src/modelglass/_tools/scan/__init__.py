@@ -1,0 +1,68 @@
+"""Say what loading a model would import and call, without loading it. See docs/scan.md."""
+
+import os
+import posixpath
+import warnings
+from contextlib import closing
+from functools import partial
+
+from modelglass._core import Limits, Model
+from modelglass._core.limits import limited_by
+from modelglass._formats import collector_paused
+from modelglass._io import Folder, Openable, Source
+from modelglass._io.locate import is_url, locate, public_name
+from modelglass._io.session import Session
+from modelglass._tools.progress import Meter, Progress
+from modelglass._tools.scan.evidence import Evidence
+from modelglass._tools.scan.files import attempt, examine, models_among
+from modelglass._tools.scan.results import VERDICTS, Import, ScannedFile, ScanReport
+
+__all__ = ["VERDICTS", "Import", "ScanReport", "ScannedFile", "scan"]
+
+
+def scan(
+    source: Model | Openable, *, limits: Limits | None = None, progress: Progress | None = None
+) -> ScanReport:
+    """Judge a file, each model file under a folder, or what an open model lists in `code`.
+
+    A file that is damaged, past a limit or of no known format is "unread", and raises nothing.
+    """
+    if isinstance(source, Model):
+        return ScanReport([Evidence.of(source).judged(source.name)])
+    path = public_name(os.fspath(source)) if isinstance(source, str | os.PathLike) else ""
+    with closing(Session(limits)) as session:
+        found = locate(source, session)
+        if isinstance(found, Folder):
+            return _scan_folder(found, path, limits, progress)
+        return ScanReport([_examine_file(found).judged(path or found.name)])
+
+
+def _scan_folder(
+    folder: Folder, path: str, limits: Limits | None, progress: Progress | None
+) -> ScanReport:
+    with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as unlisted:
+        names = [name for name in folder.walk() if ".git" not in name.split("/")]
+    meter, files = Meter(progress, len(names)), {}
+    for name in names:
+        files[name] = attempt(partial(_examine_at, folder.locate(name), limits))
+        meter.advance(1)
+    models = models_among(folder, files, set())
+    join = posixpath.join if is_url(path) else os.path.join
+    judged = [evidence.judged(join(path, name)) for name, evidence in models.items()]
+    if unlisted:
+        judged.append(Evidence(unread=[str(each.message) for each in unlisted]).judged(path))
+    return ScanReport(judged, [join(path, name) for name in names if name not in models])
+
+
+def _examine_at(location: str, limits: Limits | None) -> Evidence:
+    """Each file has limits and descriptors of its own."""
+    with closing(Session(limits)) as session:
+        found = locate(location, session)
+        return _examine_file(found) if isinstance(found, Source) else Evidence()
+
+
+def _examine_file(source: Source) -> Evidence:
+    with limited_by(source.limits), collector_paused():
+        evidence = examine(source)
+    evidence.unread += source._backing.session.damage
+    return evidence
