@@ -33,52 +33,41 @@ if TYPE_CHECKING:
     from modelglass._export import Exported, export
     from modelglass._tools.check import CheckReport, check
     from modelglass._tools.diff import Change, Changes, Diff, NodeChange, TensorChange, diff
-    from modelglass._tools.inventory import inventory
+    from modelglass._tools.inventory import Inventory, InventoryRow, inventory
     from modelglass._tools.scan import Import, ScannedFile, ScanReport, scan
     from modelglass._tools.summary import Port, Size, Summary, summarize
-    from modelglass._viewer import view
+    from modelglass._viewer import Viewer, view
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Change", "Changes", "CheckReport", "Data", "Diff", "Error", "Exported", "Finding", "Folder",
-    "Format", "FormatError", "Graph", "Import", "LimitError", "Limits", "Model", "Node",
-    "NodeChange", "Object", "Port", "Probe", "Quantization", "ScanReport", "ScannedFile", "Size",
-    "Source", "Stats", "Summary", "Table", "Tensor", "TensorChange", "UnknownFormatError", "Value",
-    "check", "diff", "export", "inventory", "open", "scan", "summarize", "view",
+    "Format", "FormatError", "Graph", "Import", "Inventory", "InventoryRow", "LimitError", "Limits",
+    "Model", "Node", "NodeChange", "Object", "Port", "Probe", "Quantization", "ScanReport",
+    "ScannedFile", "Size", "Source", "Stats", "Summary", "Table", "Tensor", "TensorChange",
+    "UnknownFormatError", "Value", "Viewer", "check", "diff", "export", "inventory", "open", "scan",
+    "summarize", "view",
 ]  # fmt: skip
 
 # Loaded on first use, so that listing a file imports neither NumPy nor the server.
 _LAZY = {
-    "Change": "_tools.diff",
-    "Changes": "_tools.diff",
-    "CheckReport": "_tools.check",
-    "Diff": "_tools.diff",
-    "Exported": "_export",
-    "NodeChange": "_tools.diff",
-    "Port": "_tools.summary",
-    "Size": "_tools.summary",
-    "Import": "_tools.scan",
-    "ScanReport": "_tools.scan",
-    "ScannedFile": "_tools.scan",
-    "Stats": "_core.statistics",
-    "Summary": "_tools.summary",
-    "TensorChange": "_tools.diff",
-    "check": "_tools.check",
-    "diff": "_tools.diff",
-    "export": "_export",
-    "inventory": "_tools.inventory",
-    "scan": "_tools.scan",
-    "summarize": "_tools.summary",
-    "view": "_viewer",
+    "_core.statistics": ["Stats"],
+    "_export": ["Exported", "export"],
+    "_tools.check": ["CheckReport", "check"],
+    "_tools.diff": ["Change", "Changes", "Diff", "NodeChange", "TensorChange", "diff"],
+    "_tools.inventory": ["Inventory", "InventoryRow", "inventory"],
+    "_tools.scan": ["Import", "ScanReport", "ScannedFile", "scan"],
+    "_tools.summary": ["Port", "Size", "Summary", "summarize"],
+    "_viewer": ["Viewer", "view"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _LAZY:
-            raise AttributeError(f"module 'modelglass' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"modelglass.{_LAZY[name]}"), name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(importlib.import_module(f"modelglass.{module}"), name)
+        raise AttributeError(f"module 'modelglass' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -20,6 +20,8 @@ from modelglass._tools.inventory.workers import cluster_pool, local_pool, run
 from modelglass._tools.inventory.writers import writer_for
 from modelglass._tools.progress import Meter, Progress
 
+__all__ = ["Inventory", "InventoryRow", "inventory"]
+
 
 @dataclass(slots=True)
 class Inventory:

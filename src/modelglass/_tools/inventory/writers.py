@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from modelglass._core import Error
 from modelglass._core.extras import needing
-from modelglass._tools.export.csv import text_cell
+from modelglass._tools.export.csv import safe_cell
 from modelglass._tools.inventory.row import InventoryRow
 
 Writer = Callable[[Iterator[InventoryRow], BinaryIO], None]
@@ -52,7 +52,7 @@ def _write_csv(rows: Iterator[InventoryRow], file: BinaryIO) -> None:
         cells = (
             json.dumps(cell) if isinstance(cell, dict) else cell for cell in _record(row).values()
         )
-        writer.writerow(text_cell(cell) if isinstance(cell, str) else cell for cell in cells)
+        writer.writerow(safe_cell(cell) if isinstance(cell, str) else cell for cell in cells)
     text.detach()
 
 
