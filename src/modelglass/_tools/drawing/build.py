@@ -1,0 +1,101 @@
+"""Turn what is open of a hierarchy into a scene."""
+
+from collections.abc import Collection
+
+from modelglass._core.text import counted, printable, shape_text, shorten
+from modelglass._tools.drawing.cards import Cards
+from modelglass._tools.drawing.connections import Connections, Line
+from modelglass._tools.drawing.measure import fit, text_width
+from modelglass._tools.drawing.scene import Card, Edge, Label, Options, Scene
+from modelglass._tools.drawing.spots import Spot, Spots
+from modelglass._tools.drawing.style import METRICS
+from modelglass._tools.hierarchy import Hierarchy, Item
+from modelglass._tools.layout import Box, Wire, arrange
+from modelglass._tools.layout.nesting import ROOT
+
+_WIDEST_LABEL = 220
+_MOST_INPUTS_ON_TOP = 8
+_WEIGHTS = {"layer": 4, "normalisation": 3, "activation": 3, "pool": 3, "shape": 1, "tensor": 1}
+"""The main path is the one that does most of the real work."""
+
+
+def build_scene(
+    hierarchy: Hierarchy, entered: Item, open_ids: Collection[str], options: Options
+) -> Scene:
+    """A picture of what lies within `entered`."""
+    connections = Connections(Spots(entered, open_ids, options), entered)
+    spots, lines = connections.cards, connections.lines
+    writer = Cards(hierarchy, entered, connections, options)
+    cards = [writer.of(spot) for spot in spots]
+    _match_widths(spots, cards, lines)
+    numbers = {spot: number for number, spot in enumerate(spots)}
+    few_inputs = sum(spot.kind == "input" for spot in spots) <= _MOST_INPUTS_ON_TOP
+    boxes = [
+        Box(
+            card.width,
+            card.height,
+            numbers[spot.parent] if spot.parent else ROOT,
+            frame=spot.kind == "frame",
+            weight=_weight(spot, card),
+            first=spot.kind == "input" and few_inputs,
+        )
+        for spot, card in zip(spots, cards, strict=True)
+    ]
+    labels = [_label(line, writer) if options.shapes else None for line in lines]
+    wires = [
+        Wire(
+            numbers[line.source],
+            [numbers[target] for target in line.targets],
+            (label.width, METRICS.label_height) if label else None,
+        )
+        for line, label in zip(lines, labels, strict=True)
+    ]
+    found = arrange(boxes, wires, right=options.direction == "right")
+    placed = [
+        Card(
+            card.id, card.kind, *box, *card[6:10], spot.parent.id if spot.parent else "", *card[11:]
+        )
+        for spot, card, box in zip(spots, cards, found.boxes, strict=True)
+    ]
+    others = [tuple(line.others) for line in lines]
+    edges = [
+        Edge(lines[n].id, lines[n].source.id, "" if to is None else spots[to].id, points, others[n])
+        for n, to, points in found.stretches
+    ]
+    shown = [label._replace(x=x, y=y) for n, (x, y) in found.labels.items() if (label := labels[n])]
+    title = printable(shorten(entered.path if entered.parent else hierarchy.model.name, 200))
+    return Scene(title, options.direction, found.width, found.height, placed, edges, shown)
+
+
+def label_of(value: str, text: str, *, inferred: bool = False) -> Label:
+    text = fit(text, _WIDEST_LABEL, METRICS.label_size)
+    width = text_width(text, METRICS.label_size) + 6
+    return Label(value, 0, 0, width + width % 2, text, inferred)
+
+
+def _label(line: Line, writer: Cards) -> Label | None:
+    if line.source.kind == "input":  # Its pill says it.
+        return None
+    if line.others:
+        return label_of(line.id, counted(len(line.others) + 1, "value"))
+    shape, inferred = writer.shape(line.value)
+    if shape is None or all(target.kind == "output" for target in line.targets):
+        return None
+    return label_of(line.id, shape_text(shape), inferred=inferred)
+
+
+def _weight(spot: Spot, card: Card) -> int:
+    if spot.kind in ("group", "stack"):
+        return 2 * len(spot.item.members)
+    return _WEIGHTS.get(card.category, 2)
+
+
+def _match_widths(spots: list[Spot], cards: list[Card], lines: list[Line]) -> None:
+    """Cards that no line touches are set in rows. With one width, those rows make a grid."""
+    joined = {line.source for line in lines}.union(*(line.targets for line in lines))
+    loose = [n for n, spot in enumerate(spots) if spot not in joined and spot.kind != "frame"]
+    widest: dict[Spot | None, int] = {}
+    for n in loose:
+        widest[spots[n].parent] = max(widest.get(spots[n].parent, 0), cards[n].width)
+    for n in loose:
+        cards[n] = cards[n]._replace(width=widest[spots[n].parent])

@@ -1,0 +1,189 @@
+"""Find the lines between the cards of a picture, and add a pill for each input and output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from modelglass._core import Tensor, Value
+from modelglass._tools.drawing.spots import Sheet, Spot, Spots
+from modelglass._tools.hierarchy import Item
+from modelglass._tools.hierarchy.items import Site
+from modelglass._tools.hierarchy.model import boundary_of
+
+_MOST_PILLS = 6
+"""More inputs or outputs than this that go the same way share one pill."""
+_LONGEST_DETOUR = 1000
+"""Functions that hand a value back and forth may do so for ever."""
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    """`id` is that of `value`, and `others` are those of further values that share the line."""
+
+    id: str
+    value: Value
+    source: Spot
+    targets: dict[Spot, None] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
+
+
+class Connections:
+    def __init__(self, spots: Spots, entered: Item) -> None:
+        self._sheets = spots.sheets
+        self._inputs: dict[tuple[Site, Value], Spot] = {}
+        self._outputs: list[Spot] = []
+        self._lines: dict[tuple[Spot, Value], Line] = {}
+        self._origins: dict[tuple[Site, Value], Line | Tensor | None] = {}
+        self._entered = entered
+        framed = [sheet for sheet in self._sheets.values() if not sheet.inlined]
+        for sheet in framed:
+            for value in sheet.site.graph.inputs if self._is_whole(sheet) else ():
+                self._input(sheet.site, value, sheet.frame)
+        for sheet in self._sheets.values():
+            self._join(sheet)
+        for spot in spots.cards:
+            if spot.item.kind == "graph" and spot.kind != "frame":
+                for value in spot.item.site.wiring.captured:
+                    self._connect(spot.item.site, value, spot)
+        for sheet in framed:
+            self._add_outputs(sheet)
+        self.lines = list(self._lines.values())
+        inputs = self._merged_inputs()
+        outputs = self._merged_outputs()
+        self.lines = _bundled(self.lines)
+        self.cards = [*spots.cards, *inputs, *outputs]
+
+    def constant(self, site: Site, value: Value) -> Tensor | None:
+        """The weight that a value is, here or in the graph that passes it to this one."""
+        origin = site.wiring.constants.get(value) or self._origins.get((site, value))
+        return origin if isinstance(origin, Tensor) else None
+
+    def _is_whole(self, sheet: Sheet) -> bool:
+        return sheet.site is not self._entered.site or self._entered.kind == "graph"
+
+    def _join(self, sheet: Sheet) -> None:
+        site, wiring = sheet.site, sheet.site.wiring
+        constants, producer, spots = wiring.constants, wiring.producer, sheet.spots
+        for index, spot in spots.items():
+            if index in sheet.hidden or (spot.kind == "frame" and self._inlined(spot)):
+                continue
+            grouped = spot.item.index < 0
+            inputs = wiring.graph.nodes[index].inputs
+            for value in filter(None, inputs) if spot.kind == "frame" else wiring.reads[index]:
+                if value in constants or (grouped and spots.get(producer.get(value, -1)) is spot):
+                    continue
+                self._connect(site, value, spot)
+        for index, (twin, stack) in sheet.twins.items():
+            for value in wiring.reads[index] if index not in sheet.hidden else ():
+                own = value not in constants and producer.get(value) not in stack
+                if own and value not in wiring.reads[twin]:  # Such as one repeat's cache.
+                    self._connect(site, value, spots[_drawn_twin(sheet, twin)])
+
+    def _inlined(self, spot: Spot) -> Sheet | None:
+        sheet = self._sheets.get(spot.item.inner[0]) if spot.item.inner else None
+        return sheet if sheet and sheet.inlined else None
+
+    def _connect(self, site: Site, value: Value, target: Spot) -> None:
+        if (site, value) not in self._origins:
+            self._origins[site, value] = self._origin(site, value)
+        if isinstance(line := self._origins[site, value], Line):
+            line.targets[target] = None
+
+    def _origin(self, site: Site, value: Value) -> Line | Tensor | None:
+        for _ in range(_LONGEST_DETOUR):
+            wiring, sheet = site.wiring, self._sheets.get(site)
+            if value in wiring.constants:
+                return wiring.constants[value]
+            if (site, value) in self._inputs:
+                return self._line(self._inputs[site, value], site, value)
+            index = wiring.producer.get(value)
+            if sheet and index is not None and (index in sheet.spots or index in sheet.twins):
+                if index in sheet.hidden:
+                    return None
+                spot = sheet.spots[_drawn_twin(sheet, index)]
+                if spot.kind != "frame" or not (inner := self._inlined(spot)):
+                    return self._line(spot, site, value)
+                slot = wiring.graph.nodes[index].outputs.index(value)
+                site, value = inner.site, inner.site.graph.outputs[slot : slot + 1].pop()
+            elif sheet and index in sheet.hidden:
+                return None
+            elif sheet and sheet.inlined and site.call and value in site.graph.inputs:
+                caller = site.call.graph.nodes[site.call.index]
+                if (passed := caller.inputs[site.graph.inputs.index(value)]) is None:
+                    return None
+                site, value = site.call.site, passed
+            elif index is None and site.call and (sheet is None or sheet.frame):
+                if site.call is self._entered:
+                    return self._line(self._input(site.call.site, value, None), site, value)
+                site = site.call.site
+            elif value.tensor is not None and index is None:
+                return value.tensor
+            else:
+                return self._line(self._input(site, value, None), site, value)
+        return None
+
+    def _line(self, source: Spot, site: Site, value: Value) -> Line:
+        if (source, value) not in self._lines:
+            self._lines[source, value] = Line(site.value_id(value), value, source)
+        return self._lines[source, value]
+
+    def _input(self, site: Site, value: Value, frame: Spot | None) -> Spot:
+        if (site, value) not in self._inputs:
+            name = f"{site.value_id(value)}i"
+            self._inputs[site, value] = Spot(name, "input", site.top, frame, values=[value])
+        return self._inputs[site, value]
+
+    def _add_outputs(self, sheet: Sheet) -> None:
+        site = sheet.site
+        values = site.graph.outputs if self._is_whole(sheet) else boundary_of(self._entered)[1]
+        for value in dict.fromkeys(values):
+            pill = Spot(f"{site.value_id(value)}o", "output", site.top, sheet.frame, values=[value])
+            if value.tensor is not None and value not in site.wiring.producer:
+                self._origins.setdefault((site, value), value.tensor)
+            self._outputs.append(pill)
+            self._connect(site, value, pill)
+
+    def _merged_inputs(self) -> list[Spot]:
+        lines = {line.source: line for line in self.lines if line.source.kind == "input"}
+        ways = {pill: frozenset(line.targets) for pill, line in lines.items()}
+        kept = _merged(list(self._inputs.values()), ways)
+        for pill, line in lines.items():
+            line.source = kept[pill]
+        return list(dict.fromkeys(kept.values()))
+
+    def _merged_outputs(self) -> list[Spot]:
+        lines = {t: line for line in self.lines for t in line.targets if t.kind == "output"}
+        kept = _merged(self._outputs, {t: frozenset([line.source]) for t, line in lines.items()})
+        for pill, line in lines.items():
+            del line.targets[pill]
+            line.targets[kept[pill]] = None
+        return list(dict.fromkeys(kept.values()))
+
+
+def _drawn_twin(sheet: Sheet, index: int) -> int:
+    while index in sheet.twins:
+        index = sheet.twins[index][0]
+    return index
+
+
+def _merged(pills: list[Spot], ways: dict[Spot, frozenset[Spot]]) -> dict[Spot, Spot]:
+    """The pill that stands for each."""
+    kept = {pill: pill for pill in pills}
+    alike: dict[object, list[Spot]] = {}
+    for pill in pills:
+        alike.setdefault((pill.parent, ways.get(pill)), []).append(pill)
+    for first, *rest in alike.values():
+        if len(rest) >= _MOST_PILLS:
+            first.values += [value for pill in rest for value in pill.values]
+            kept |= dict.fromkeys(rest, first)
+    return kept
+
+
+def _bundled(lines: list[Line]) -> list[Line]:
+    """Values that go from the same card to the same cards share a line."""
+    bundles: dict[tuple[Spot, frozenset[Spot]], Line] = {}
+    for line in lines:
+        first = bundles.setdefault((line.source, frozenset(line.targets)), line)
+        if first is not line:
+            first.others.append(line.id)
+    return [line for line in bundles.values() if line.targets]

@@ -1,0 +1,107 @@
+"""The rows of a node's card: its weights, its short constants, and the attributes that matter."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from modelglass._core import Data, FormatError, Graph, Node, Object, Table, Tensor, Value
+from modelglass._core.small import small_values
+from modelglass._core.text import counted, shape_text
+from modelglass._tools.describe import describe, plain_text
+from modelglass._tools.drawing.scene import Options, Row
+from modelglass._tools.hierarchy import Hierarchy
+from modelglass._tools.hierarchy.totals import is_setting
+
+_MOST_WEIGHTS = 6
+_MOST_ATTRIBUTES = 3
+_MOST_FIELDS = 6
+"""Of an object, whose attributes are all that there is to see."""
+_TEXT_CHARACTERS = 200
+_TELLING = re.compile(
+    r"activation|kernel_?(size|shape)|filter|units|stride|axis|axes|dim|perm|group|pool|heads"
+    r"|n_estimators|max_depth|n_components|objective|^(to|mode|equation|trees|shape|size|rate|p)$",
+    re.IGNORECASE,
+)
+_CLERICAL = re.compile(
+    r"^_|^T[a-z]*$|(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|loc)s?$"
+    r"|^(training|trainable|dtype|version|verbose|n_jobs)$|initializer|^pkg\."
+)
+_USUALLY_ONE = re.compile(r"stride|dilation|group|multiplier|^(alpha|beta)$", re.IGNORECASE)
+_USUALLY_ZERO = re.compile(r"pad|^trans|^allowzero$|^ceil|^storage_order$", re.IGNORECASE)
+_UNSET = frozenset({"", "none", "notset", "linear", "default"})
+
+
+class Rows:
+    def __init__(self, hierarchy: Hierarchy, options: Options) -> None:
+        self._key = hierarchy.tensor_key
+        self._options = options
+
+    def of(self, node: Node, graph: Graph, constant: Callable[[Value], Tensor | None]) -> list[Row]:
+        held = []
+        for slot, value in enumerate(node.inputs):
+            if value is not None and (tensor := constant(value)) is not None:
+                label = node.input_labels[slot] if slot < len(node.input_labels) else ""
+                held.append((label or _last_step(value.name) or f"input {slot}", tensor))
+        held += [(key, each) for key, each in node.attributes.items() if isinstance(each, Tensor)]
+        if not held and not node.inputs:
+            held = [("value", v.tensor) for v in node.outputs if v and v.tensor is not None]
+        if not self._options.weights:
+            held = []
+        keys = _telling(node) if self._options.attributes and node.attributes else []
+        most = _MOST_FIELDS if graph.kind == "structure" else _MOST_ATTRIBUTES
+        more = max(len(held) - _MOST_WEIGHTS, 0) + max(len(keys) - most, 0)
+        if more > 1:
+            held, keys = held[:_MOST_WEIGHTS], keys[:most]
+        rows = [self._tensor_row(label, tensor) for label, tensor in held]
+        rows += [Row("attribute", key, _setting_text(node.attributes[key])) for key in keys]
+        return [*rows, Row("note", f"+{more:,} more")] if more > 1 else rows
+
+    def _tensor_row(self, label: str, tensor: Tensor) -> Row:
+        if is_setting(tensor) and tensor.quantization is None and len(tensor.shape) < 2:
+            try:
+                values = small_values(tensor)
+            except FormatError:
+                return Row("weight", label, shape_text(tensor.shape), self._key(tensor))
+            text = describe(values if tensor.shape else values[0], _TEXT_CHARACTERS)
+            return Row("constant", label, text, self._key(tensor))
+        return Row("weight", label, shape_text(tensor.shape), self._key(tensor))
+
+
+def _telling(node: Node) -> list[str]:
+    """The attributes that say something, those that say most first."""
+    keys = [key for key, item in node.attributes.items() if not _is_dull(key, item)]
+    return sorted(keys, key=_importance)
+
+
+@lru_cache(maxsize=4096)
+def _importance(key: str) -> int:
+    return 2 if _CLERICAL.search(key) else 0 if _TELLING.search(key) else 1
+
+
+def _is_dull(key: str, item: Data) -> bool:
+    if item is None or item is False or isinstance(item, Tensor | Graph) or _importance(key) == 2:
+        return True
+    if isinstance(item, str):
+        return item[:10].lower() in _UNSET
+    numbers = item if isinstance(item, list | tuple) else [item]
+    if len(numbers) > 16 or not all(isinstance(each, int | float) for each in numbers):
+        return isinstance(item, dict) and not item
+    if _USUALLY_ONE.search(key):
+        return all(each == 1 for each in numbers)
+    return not numbers or (not any(numbers) and bool(_USUALLY_ZERO.search(key)))
+
+
+def _setting_text(item: Data) -> str:
+    if isinstance(item, Table) and isinstance(count := item.attributes.get("trees"), int):
+        return f"{count:,}"
+    if isinstance(item, Object):
+        return item.type.rpartition(".")[2]
+    if isinstance(item, list | tuple | dict) and len(item) > 8:
+        return counted(len(item), "item")
+    if isinstance(item, list | tuple) and not all(isinstance(i, int | float | str) for i in item):
+        return counted(len(item), "item")
+    return plain_text(item, _TEXT_CHARACTERS)
+
+
+def _last_step(name: str) -> str:
+    return re.split(r"[/.;]|::", name[-60:])[-1]

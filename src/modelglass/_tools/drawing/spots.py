@@ -1,0 +1,116 @@
+"""Decide which cards a picture has, given what is open."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from modelglass._core import Value
+from modelglass._tools.drawing.scene import CardKind, Options
+from modelglass._tools.hierarchy import Item
+from modelglass._tools.hierarchy.items import Site
+
+_DEEPEST = 48
+_MOST_CARDS = 200_000
+"""Past either of these, what was asked to be open is drawn closed."""
+
+
+@dataclass(slots=True, eq=False)
+class Spot:
+    """A card before it has text or a place. A pill has `values`, and is in the graph of `item`."""
+
+    id: str
+    kind: CardKind
+    item: Item
+    parent: Spot | None
+    depth: int = 0
+    stack: Item | None = None
+    values: list[Value] = field(default_factory=list)
+
+
+@dataclass(slots=True, eq=False)
+class Sheet:
+    """What is drawn of one site. Nodes go by their position in its graph.
+
+    `twins` leads from a node in a repeat that is not drawn to its like in the one that is, and to
+    all the nodes of that stack. A function that is `inlined` has no pills: lines pass straight
+    from its caller's graph to its nodes.
+    """
+
+    site: Site
+    frame: Spot | None
+    inlined: bool = False
+    spots: dict[int, Spot] = field(default_factory=dict)
+    twins: dict[int, tuple[int, set[int]]] = field(default_factory=dict)
+    hidden: Collection[int] = ()
+
+
+class Spots:
+    """`cards` has each frame before what it holds."""
+
+    def __init__(self, entered: Item, open_ids: Collection[str], options: Options) -> None:
+        self.cards: list[Spot] = []
+        self.sheets: dict[Site, Sheet] = {}
+        self._open_ids = open_ids
+        self._options = options
+        if entered.kind == "op":
+            self._sheet(entered.site, None).hidden = ()
+            pending: list[tuple[Item, Spot | None]] = [(entered, None)]
+        else:
+            if entered.kind != "call" and entered.kind != "graph":
+                self._sheet(entered.site, None)
+            pending = [(item, None) for item in self._enter(entered, None)]
+        for item, parent in pending:
+            spot = self._spot(item, parent, len(pending) < _MOST_CARDS)
+            if spot and spot.kind == "frame":
+                pending += [(child, spot) for child in self._enter(spot.item, spot)]
+
+    def _enter(self, item: Item, frame: Spot | None) -> Iterable[Item]:
+        if len(item.inner) > 1:
+            return item.children
+        site = item.inner[0] if item.inner else item.site
+        if site.top is not item:
+            members = item.members
+        else:
+            self._sheet(site, frame).inlined = frame is not None and _can_inline(item)
+            members = site.wiring.order
+        return map(site.node_item, members) if self._options.flat else item.children
+
+    def _sheet(self, site: Site, frame: Spot | None) -> Sheet:
+        hidden = () if self._options.shape_arithmetic else site.wiring.shape_arithmetic
+        return self.sheets.setdefault(site, Sheet(site, frame, hidden=hidden))
+
+    def _spot(self, item: Item, parent: Spot | None, room: bool) -> Spot | None:
+        sheet = self.sheets.get(item.site) if item.kind != "graph" else None
+        if sheet and sheet.hidden and all(index in sheet.hidden for index in item.members):
+            return None
+        depth = parent.depth + 1 if parent else 0
+        spot = Spot(item.id, "group" if item.kind == "graph" else item.kind, item, parent, depth)
+        self.cards.append(spot)
+        if item.kind != "op" and room and depth < _DEEPEST:
+            if item.id in self._open_ids:
+                spot.kind = "frame"
+            elif sheet and item.kind == "stack" and item.children[0].id in self._open_ids:
+                self._stand_in(spot, sheet)
+        if sheet and (spot.kind != "frame" or spot.item.kind == "call"):
+            sheet.spots.update(dict.fromkeys(spot.item.members, spot))
+        return spot
+
+    @staticmethod
+    def _stand_in(spot: Spot, sheet: Sheet) -> None:
+        stack, first = spot.item, spot.item.children[0]
+        if first.kind == "op":
+            return
+        spot.id, spot.kind, spot.item, spot.stack = first.id, "frame", first, stack
+        everything = set(stack.members)
+        likes = [(index, everything) for index in first.members]
+        for repeat in stack.children[1:]:
+            sheet.twins.update(zip(repeat.members, likes, strict=True))
+
+
+def _can_inline(item: Item) -> bool:
+    node = item.node
+    if node is None or node.callee is not item.inner[0].graph:
+        return False
+    callee = node.callee
+    return len(node.inputs) == len(callee.inputs) and len(node.outputs) <= len(callee.outputs)
