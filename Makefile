@@ -54,6 +54,7 @@ bench: .venv/.dev .venv-bench/.peers $(WORKLOADS)/npz-1g.npz  ## Print the table
 	$(BIN)/python benchmarks/commands.py $(WORKLOADS) $(ARGS)
 	PYTHONPATH=src $(PEERS) benchmarks/values.py
 	$(BIN)/python benchmarks/growth.py $(WORKLOADS) $(ARGS)
+	$(BIN)/python benchmarks/remote.py $(WORKLOADS) $(ARGS)
 	$(BIN)/python benchmarks/first_graph.py $(WORKLOADS) $(ARGS)
 
 $(WORKLOADS)/npz-1g.npz: | .venv-bench/.peers

@@ -1,0 +1,65 @@
+"""Requests and bytes to list a workload over HTTP, and then to read its largest tensor."""
+
+import os
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from measure import options, print_header, print_row
+
+import modelglass
+
+WORKLOADS = ["safetensors-1g", "gguf-vocab", "torch-1g", "npz-1g", "onnx-1g"]
+
+
+def counting_server(folder: Path, sent: list[int]) -> ThreadingHTTPServer:
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            path = folder / Path(self.path).name
+            if not path.exists():
+                sent.append(0)
+                return self.send_error(404)
+            first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
+            with path.open("rb") as file:
+                content = os.pread(file.fileno(), last + 1 - first, first)
+            sent.append(len(content))
+            self.send_response(206)
+            extent = f"{first}-{first + len(content) - 1}/{path.stat().st_size}"
+            self.send_header("Content-Range", f"bytes {extent}")
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            self.wfile.write(content)
+
+        def log_message(self, *words: object) -> None:
+            pass
+
+    return ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+
+
+def taken(sent: list[int]) -> str:
+    text = f"{len(sent):,} / {sum(sent) / 1e6:.1f}"
+    sent.clear()
+    return text
+
+
+def main() -> None:
+    given, sent = options(__doc__), []
+    os.environ["NO_PROXY"] = "127.0.0.1"
+    print_header(
+        "File", "Listing: requests / MB", "Largest tensor, MB", "Reading it: requests / MB"
+    )
+    with counting_server(given.workloads, sent) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for stem in (stem for stem in WORKLOADS if given.only in stem):
+            name = next(given.workloads.glob(f"{stem}.*")).name
+            with modelglass.open(f"http://127.0.0.1:{server.server_port}/{name}") as model:
+                tensor = max(model.tensors.values(), key=lambda tensor: tensor.nbytes)
+                listing = taken(sent)
+                tensor.numpy()
+                print_row(f"`{stem}`", listing, f"{tensor.nbytes / 1e6:.1f}", taken(sent))
+        server.shutdown()
+
+
+if __name__ == "__main__":
+    main()
