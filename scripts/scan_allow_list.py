@@ -85,7 +85,7 @@ NAMED = """
 builtins Ellipsis bool bytearray bytes dict float hash int list object str
 _codecs encode
 copyreg __newobj__ _reconstructor
-random Random
+dill._dill _create_array _load_type
 joblib.numpy_pickle NumpyArrayWrapper
 joblib.numpy_pickle_compat NDArrayWrapper ZNDArrayWrapper
 numpy matrix max mean median min ndarray recarray record std sum
@@ -234,10 +234,9 @@ def values_and_functions() -> Iterator[str]:
             if hasattr(torch.cuda, key):
                 yield f"torch.cuda.{key}"
     for key, item in vars(torch.nn.functional).items():
-        if getattr(item, "__module__", "") in ("torch.nn.functional", "torch._C._nn"):
-            yield from (
-                [f"{item.__module__}.{key}"] if key == item.__name__ and key[0] != "_" else []
-            )
+        home = getattr(item, "__module__", "")
+        if home in ("torch.nn.functional", "torch._C._nn") and not key.startswith("_"):
+            yield f"{home}.{item.__name__}"
     for key, item in vars(sklearn.metrics).items():
         if key.endswith(("_score", "_error", "_loss")):
             yield f"{item.__module__}.{key}"

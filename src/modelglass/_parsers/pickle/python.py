@@ -103,6 +103,14 @@ def _getattr(loader: Loader, arguments: Arguments) -> Any:
     return NotImplemented
 
 
+def _named_type(loader: Loader, arguments: Arguments) -> Any:
+    """Once dill is imported, even a slice is saved as `_load_type("slice")(...)`."""
+    match arguments:
+        case (str(name),) if name.isidentifier():
+            return loader.reference("builtins" if name.islower() else "types", name)
+    return NotImplemented
+
+
 def _class_by_value(_: Loader, arguments: Arguments) -> Any:
     """Name a stored class, so that its instances show as what they are."""
     match arguments:
@@ -130,6 +138,7 @@ BUILDERS: dict[str, Builder] = {
     "collections.OrderedDict": _ordered_dict,
     "copyreg._reconstructor": _reconstructor,
     "copyreg.__newobj__": _new_object,
+    "dill._dill._load_type": _named_type,
     "dill._dill._create_type": _class_by_value,
     "cloudpickle.cloudpickle._make_skeleton_class": _class_by_value,
     **dict.fromkeys(_LOADS, _loads),

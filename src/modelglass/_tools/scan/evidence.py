@@ -26,6 +26,8 @@ class Evidence:
     unread: list[str] = field(default_factory=list)
     used: set[str] = field(default_factory=set)
     """The locations of the files that were read as parts of this one."""
+    is_damaged: bool = False
+    """Whether reading failed before the format could be told."""
 
     @classmethod
     def of(cls, model: Model) -> Evidence:
@@ -79,6 +81,11 @@ def _import(name: str, entries: list[Object]) -> Import:
 
 
 def _call_text(call: Object) -> str:
-    shown = [describe(argument, _ARGUMENT_LENGTH) for argument in call.args[:_ARGUMENTS_SHOWN]]
+    shown = [_argument_text(argument) for argument in call.args[:_ARGUMENTS_SHOWN]]
     more = ["…"] if len(call.args) > _ARGUMENTS_SHOWN else []
     return f"{call.type}({', '.join(shown + more)})"
+
+
+def _argument_text(argument: object) -> str:
+    is_name = isinstance(argument, Object) and not (argument.args or argument.fields)
+    return describe(argument, _ARGUMENT_LENGTH).removesuffix("()" if is_name else "")

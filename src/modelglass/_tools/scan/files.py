@@ -6,12 +6,12 @@ use, and a pickle that is dressed as something else.
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-from modelglass._core import Error, Object, UnknownFormatError
+from modelglass._core import Error, LimitError, Object, UnknownFormatError
 from modelglass._core.code import witnessed
 from modelglass._formats.detect import format_named, identify, read_as
+from modelglass._formats.format import Format
 from modelglass._formats.refusal import refusal
 from modelglass._formats.registry import FORMATS
 from modelglass._io import Folder, Source
@@ -27,25 +27,21 @@ _DEPTH_PER_ARCHIVE = 8
 
 
 def examine(source: Source, depth: int = 0) -> Evidence:
-    evidence, session = Evidence(), source._backing.session
-    with _recording(evidence):
+    evidence = Evidence()
+    try:
         source.limits.check("depth", depth, "nesting of archives")
         found, probe = identify(source)
         if found is not format_named("pickle"):
-            evidence.code += Loader(probe.source, as_joblib=False).try_out()
+            _add_disguised_pickle(evidence, probe.source)
         if found is None:
             raise refusal(probe)
-        if isinstance(found, Folder):
-            _add_members(evidence, found, depth)
-            return evidence
-        evidence.format, mark = found.id, len(session.opened)
-        with _recording(evidence):
-            read = Evidence.of(read_as(found, probe.source))
-            evidence.format, evidence.unread = read.format, read.unread
-            evidence.code += read.code
-        evidence.used = set(session.opened[mark:])
-        if probe.archive:
-            _add_members(evidence, probe.archive, depth)
+        if not isinstance(found, Folder):
+            _add_model(evidence, found, probe.source)
+        if archive := found if isinstance(found, Folder) else probe.archive:
+            _add_members(evidence, archive, depth)
+    except Error as error:
+        evidence.unread.append(str(error))
+        evidence.is_damaged = not isinstance(error, UnknownFormatError)
     return evidence
 
 
@@ -54,7 +50,7 @@ def attempt(examiner: Callable[[], Evidence]) -> Evidence:
     try:
         return examiner()
     except (Error, OSError) as error:
-        return Evidence(unread=[getattr(error, "strerror", None) or str(error)])
+        return Evidence(unread=[getattr(error, "strerror", None) or str(error)], is_damaged=True)
 
 
 def models_among(folder: Folder, files: dict[str, Evidence], used: set[str]) -> dict[str, Evidence]:
@@ -64,9 +60,33 @@ def models_among(folder: Folder, files: dict[str, Evidence], used: set[str]) -> 
     for name, evidence in files.items():
         # Two files that each open the other, as a graph and its weights may, both count.
         is_part = folder.locate(name) in used and not evidence.used
-        if evidence.code or (not is_part and (evidence.format or _is_named_as_model(name))):
+        may_be_model = evidence.format or evidence.is_damaged or _is_named_as_model(name)
+        if evidence.code or (may_be_model and not is_part):
             kept[name] = evidence
     return kept
+
+
+def _add_disguised_pickle(evidence: Evidence, source: Source) -> None:
+    loader = Loader(source, as_joblib=False)
+    try:
+        evidence.code += loader.try_out()
+    except LimitError:
+        evidence.code += loader.code
+        raise
+
+
+def _add_model(evidence: Evidence, row: Format, source: Source) -> None:
+    opened = source._backing.session.opened
+    mark = len(opened)
+    seen: list[Object] = []
+    try:
+        with witnessed(seen):
+            read = Evidence.of(read_as(row, source))
+    except Error as error:  # What the reader saw before it gave up still counts.
+        read = Evidence(row.id, seen, [str(error)])
+    evidence.format, evidence.unread = read.format, read.unread
+    evidence.code += read.code
+    evidence.used = set(opened[mark:])
 
 
 def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
@@ -86,17 +106,3 @@ def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
 def _is_named_as_model(name: str) -> bool:
     suffix = posixpath.splitext(name.lower())[1]
     return suffix in _MODEL_SUFFIXES and not _NO_MODELS.fullmatch(name)
-
-
-@contextmanager
-def _recording(evidence: Evidence) -> Iterator[None]:
-    """What a reader saw before it gave up still counts."""
-    seen: list[Object] = []
-    try:
-        with witnessed(seen):
-            yield
-    except Error as error:
-        evidence.code += seen
-        evidence.unread.append(str(error))
-        if not isinstance(error, UnknownFormatError):
-            evidence.format = evidence.format or "unknown"
