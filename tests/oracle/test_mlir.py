@@ -33,6 +33,13 @@ def assert_constant(tensor, attribute, context):
         assert ir.Attribute.parse(f'dense<"0x{ours}"> : {attribute.type}', context) == attribute
 
 
+def assert_complex_constant(tensor, view):
+    """The bindings cannot hand out such an attribute, so it is compared as MLIR prints it."""
+    ours = f'dense<"0x{tensor.numpy().tobytes().hex()}"> : {view.result.type}'
+    printed = str(ir.Module.parse(f"%0 = stablehlo.constant {ours}", view.context))
+    assert not tensor.size or re.search(r"dense<.*?>", printed)[0] in str(view)
+
+
 def assert_block(graph, block, values):
     values |= zip(block.arguments, graph.inputs, strict=True)
     nodes = iter(graph.nodes)
@@ -51,8 +58,10 @@ def assert_block(graph, block, values):
                 sizes = tuple(size if size >= 0 else None for size in result.type.shape)
                 assert values[result].shape == sizes, operation.name
             assert values[result].dtype or node.domain != "stablehlo"
-        if node.op == "constant" and isinstance(operation.attributes["value"], ir.DenseElementsAttr):
-            assert_constant(node.outputs[0].tensor, operation.attributes["value"], view.context)
+        if node.op == "constant" and (node.outputs[0].dtype or "").startswith("complex"):
+            assert_complex_constant(node.outputs[0].tensor, view)
+        elif node.op == "constant" and isinstance(view.attributes["value"], ir.DenseElementsAttr):
+            assert_constant(node.outputs[0].tensor, view.attributes["value"], view.context)
         inner = [item for item in node.attributes.values() if isinstance(item, modelglass.Graph)]
         for subgraph, region in zip(inner, operation.regions, strict=False):
             if len(region.blocks) == 1:

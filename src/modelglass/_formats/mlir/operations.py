@@ -11,7 +11,9 @@ from modelglass._formats.mlir.tokens import Token, Tokens, at, split, unquoted
 
 _CONTINUES = (",", ":", "->", "=")
 _IN_RESULTS = ("value", "number")
-_WITHOUT_DIALECT = {"module": "builtin", "return": "func", "call": "func", "func": "func"}
+_WITHOUT_DIALECT = {"module": "builtin"} | dict.fromkeys(
+    ("func", "call", "call_indirect", "return"), "func"
+)
 _TERMINATORS = ("return", "yield", "fetch", "Return", "Yield")
 
 
@@ -106,14 +108,13 @@ def parse_operation(tokens: Tokens) -> Operation | None:
 
 
 def _results(tokens: Tokens, most: int) -> list[str]:
-    """`%0:2` stands for `%0#0, %0#1`."""
+    """`%0:2` stands for `%0, %0#1`."""
     names: list[str] = []
     for part in filter(None, split(tokens)):
+        names.append(part[0].text)
         count = at(part, 2).text
         if count.isdecimal() and len(count) < 9 and 1 < int(count) <= most - len(names):
-            names += [f"{part[0].text}#{index}" for index in range(int(count))]
-        else:
-            names.append(part[0].text)
+            names += [f"{part[0].text}#{index}" for index in range(1, int(count))]
     return names
 
 

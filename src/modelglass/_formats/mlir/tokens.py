@@ -67,7 +67,9 @@ def tokenize(text: str, limits: Limits) -> tuple[list[Token], bool]:
                 f"the MLIR text is damaged: the {word} on line {line:,} closes nothing"
             )
         kind = word if kind in ("mark", "open") else kind
-        token = Token(kind or "", word, "\n" in found["gap"], text, position - len(word), position)
+        start = position - len(word)
+        word = word.removesuffix("#0") if kind == "value" else word  # Both name the first result.
+        token = Token(kind or "", word, "\n" in found["gap"], text, start, position)
         items.append(token)
         if (
             kind == "word"
