@@ -41,11 +41,14 @@ modelglass tensors checkpoint.pt --stats
 modelglass diff --help"""
 _EXIT_CODES = "exit codes: 0 fine; 1 the answer is no; 2 it could not be done"
 _TAKE_ANY_TEXT = ("--slice", "--encode")
+_NEGATED_TERMS = ("-op:", "-domain:", "-name:", "-scope:", "-attr:", "-dtype:", "-shape:", "-has:")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     terminal.prepare()
+    # No command multiplies matrices, and idle BLAS threads spin as NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -93,14 +96,14 @@ def _default_command(word: str) -> str:
 
 
 def _bound(words: list[str]) -> list[str]:
-    """Join `--slice -3:` into one word, or argparse would take the value for an option."""
-    rest = iter(words)
-    return [
-        f"{word}={value}"
-        if word in _TAKE_ANY_TEXT and (value := next(rest, None)) is not None
-        else word
-        for word in rest
-    ]
+    """Keep argparse from taking the value in `--slice -3:`, or the query `-op:Conv`, for a flag."""
+    bound, rest = [], iter(words)
+    for word in rest:
+        if word in _TAKE_ANY_TEXT and (value := next(rest, None)) is not None:
+            bound.append(f"{word}={value}")
+        else:
+            bound.append(f" {word}" if word.startswith(_NEGATED_TERMS) else word)
+    return bound
 
 
 def _overview() -> str:

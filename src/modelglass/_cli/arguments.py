@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import gc
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from modelglass._core import Error, Limits, Model
 from modelglass._io.locate import public_name
 
 _LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
+_SIZES = re.compile(r"[0-9]{1,18}(?:[x×,][0-9]{1,18})*")
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 
@@ -22,6 +24,17 @@ class _NamedError(Error):
 
 def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a model file, folder or URL; - for stdin")
+
+
+def add_shape(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--shape",
+        metavar="NAME=1x128",
+        type=_shape,
+        action="append",
+        default=[],
+        help="pin the shape of an input, from which others are inferred; may be repeated",
+    )
 
 
 def add_common(parser: argparse.ArgumentParser, *, json: bool = True, format: bool = True) -> None:
@@ -84,6 +97,13 @@ def count(text: str) -> int:
     if not (text.isascii() and text.isdigit()):
         raise argparse.ArgumentTypeError(f"expected a whole number, got {text!r}")
     return int(text)
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    if not name or (sizes and not _SIZES.fullmatch(sizes)):
+        raise argparse.ArgumentTypeError(f"expected NAME=1x128, got {text!r}")
+    return name, tuple(map(int, re.findall("[0-9]+", sizes)))
 
 
 def _limit(text: str) -> tuple[str, int]:

@@ -9,6 +9,7 @@
 
 import argparse
 import dataclasses
+import signal
 
 from modelglass._cli import terminal
 from modelglass._cli.arguments import add_common, add_file, count, naming, open_model, report_damage
@@ -31,13 +32,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--dequantize", action="store_true", help="write real values instead of stored integers")
     add = parser.add_argument_group("pictures").add_argument
     add("--depth", metavar="N", type=count, help="open this many levels of groups")
-    add("--scope", metavar="NAME", help="draw only this group or graph")
+    add("--scope", metavar="NAME", help="draw only this group or graph, or tree.N of an ensemble")
     add("--direction", choices=["down", "right"], default="down", help="the way that data flows")
     add("--theme", choices=["light", "dark"], default="light", help="the colours")
     add_common(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no partial file is left.
     with naming(None):
         suffix_of(arguments.output)
     with open_model(arguments) as model, terminal.progress("Writing") as report:

@@ -5,16 +5,15 @@ Tied weights count once. Shapes that the file leaves out are inferred.
 
 import argparse
 import dataclasses
-import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.arguments import add_common, add_file, add_shape, open_model
 from modelglass._cli.findings import finding_lines
 from modelglass._cli.terminal import Column, Row
-from modelglass._core import Model
+from modelglass._core import Model, Table
 from modelglass._core.data import SCALARS, children, key_text
 from modelglass._core.model import has_computation
 from modelglass._core.text import bytes_text, count_text, counted, shape_text, shorten
@@ -31,19 +30,12 @@ modelglass info checkpoint.pt --json
 
 _ROWS = 12
 _SETTINGS = 24
-_SIZES = re.compile(r"[0-9]{1,18}(?:[x×,][0-9]{1,18})*")
+_CONTAINERS = ("Weights", "dict", "list", "tuple")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
-    parser.add_argument(
-        "--shape",
-        metavar="NAME=1x128",
-        type=_shape,
-        action="append",
-        default=[],
-        help="pin the shape of an input, so that work can be counted; may be repeated",
-    )
+    add_shape(parser)
     parser.add_argument("--all", action="store_true", help="do not shorten long lists")
     add_common(parser)
 
@@ -56,13 +48,6 @@ def run(arguments: argparse.Namespace) -> int:
         else:
             terminal.write(_lines(model, summary, public_name(arguments.file), arguments.all))
     return 0
-
-
-def _shape(text: str) -> tuple[str, tuple[int, ...]]:
-    name, _, sizes = text.rpartition("=")
-    if not name or (sizes and not _SIZES.fullmatch(sizes)):
-        raise argparse.ArgumentTypeError(f"expected NAME=1x128, got {text!r}")
-    return name, tuple(map(int, re.findall("[0-9]+", sizes)))
 
 
 def _document(model: Model, summary: Summary) -> dict[str, object]:
@@ -91,19 +76,26 @@ def _lines(model: Model, summary: Summary, path: str, whole: bool) -> Iterator[s
     for name, sizes in by.items():
         if len(sizes) > 1:
             yield from _sizes(name, largest(sizes, rows or len(sizes)), summary.bytes)
-    if computes or not summary.tensors or model.code:
+    if computes or (not model.vocabulary and any(op not in _CONTAINERS for op in summary.ops)):
         yield from _ops("Ops" if computes else "Objects", summary.ops, None if whole else 30)
+    if computes and summary.nodes == 1:  # Such as a tree ensemble, whose settings are all there.
+        yield from _settings("Attributes", next(model.nodes()).attributes.items(), settings)
     yield from _settings("Metadata", model.metadata.items(), settings)
-    plain = ((key, item) for key, item in children(model.data) if type(item) in SCALARS)
-    yield from _settings("Data", islice(plain, 100_000), rows)
+    yield from _settings("Data", filter(_is_plain, children(model.data)), rows)
     if model.findings:
         yield from terminal.heading("Findings")
         yield from finding_lines(model.findings, None if whole else 3, "--all lists them", "  ")
 
 
+def _is_plain(entry: tuple[object, object]) -> bool:
+    key, item = entry
+    return item is not None and type(item) in SCALARS and not key_text(key).startswith("_")
+
+
 def _facts(model: Model, summary: Summary, path: str) -> Iterator[tuple[str, str]]:
     yield "Format", f"{summary.title} {summary.version}".strip()
-    yield "Producer", shorten(summary.producer, 100)
+    if summary.producer != f"{summary.title} {summary.version}":
+        yield "Producer", shorten(summary.producer, 100)
     files = f" in {len(model.files):,} files" if len(model.files) > 1 else ""
     yield "Size", bytes_text(sum(model.files.values())) + files
     if summary.tensors:
@@ -115,17 +107,25 @@ def _facts(model: Model, summary: Summary, path: str) -> Iterator[tuple[str, str
         yield "Parameters", _amount(summary.parameters)
     if summary.tied:
         more = f", and {counted(len(summary.tied) - 1, 'more group')}" if summary.tied[1:] else ""
-        yield "Tied", shorten(" = ".join(summary.tied[0]), 100) + more
+        yield "Tied", shorten(", ".join(summary.tied[0]), 100) + more
     if summary.macs is not None:
         yield "Nodes", f"{summary.nodes:,}"
         yield "MACs", _work(summary)
     if model.vocabulary:
-        yield "Vocabulary", f"see `modelglass vocab {shlex.quote(path)}`"
+        yield "Vocabulary", _vocabulary(model.vocabulary)
     if model.code:
-        yield (
-            "Code",
-            f"its own loader would import or run code; see `modelglass scan {shlex.quote(path)}`",
-        )
+        from modelglass._tools.scan import scan
+
+        if (verdict := scan(model).verdict) != "clean":
+            yield "Scan", f"{verdict}; see `modelglass scan {shlex.quote(path)}`"
+
+
+def _vocabulary(table: Table) -> str:
+    """Without decoding one that is loaded on first use."""
+    if "file" in table.attributes:
+        return f"in {plain_text(table.attributes['file'])}"
+    size = table.attributes.get("size")
+    return counted(size if isinstance(size, int) else len(table), "piece")
 
 
 def _amount(count: int) -> str:
@@ -139,7 +139,8 @@ def _work(summary: Summary) -> str:
     text = f"{total}; {counted(summary.uncounted_nodes, 'node')} not counted"
     for port in summary.inputs:
         if port.shape and not all(isinstance(size, int) for size in port.shape):
-            sizes = "x".join(str(size) if isinstance(size, int) else "N" for size in port.shape)
+            guesses = iter([1] + [128] * len(port.shape))
+            sizes = "x".join(str(n if isinstance(n, int) else next(guesses)) for n in port.shape)
             return f"{text}; try --shape {shlex.quote(f'{port.name}={sizes}')}"
     return text
 
@@ -195,7 +196,9 @@ def _ops(title: str, ops: Mapping[str, int], limit: int | None) -> Iterator[str]
 def _settings(
     title: str, items: Iterable[tuple[object, object]], limit: int | None
 ) -> Iterator[str]:
-    named = [(shorten(key_text(key), 60), item) for key, item in items]
-    room = terminal.width() - 4 - max((len(key) for key, _ in named[:limit]), default=0)
+    rest = iter(items)
+    named = [(shorten(key_text(key), 60), item) for key, item in islice(rest, limit)]
+    room = terminal.width() - 4 - max((len(key) for key, _ in named), default=0)
     rows = [(key, plain_text(item, max(room, 30))) for key, item in named]
-    return _section(title, [Column(style="dim"), Column()], rows, limit)
+    yield from _section(title, [Column(style="dim"), Column()], rows, None)
+    yield from terminal.more(sum(1 for _ in rest), "  ")

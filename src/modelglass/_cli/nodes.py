@@ -1,5 +1,11 @@
 """List a model's nodes, those of subgraphs and functions included, or search them.
 
+  conv  "two words"  layer.*.bias  /regex/   in a name, an op or an attribute
+  op:Conv,Gemm  dtype:int8  attr:group=2     also name:, scope:, domain: and shape:3x3
+  params>1M  bytes<4K  has:nan               by the node's weights
+  -op:Constant                               all but these
+  MatMul > * > Softmax                       nodes that feed each other
+
 `modelglass show FILE N` shows the node whose number is N.
 """
 

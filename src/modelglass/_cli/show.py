@@ -4,11 +4,13 @@ NAME is a tensor, a node, a node's number in `modelglass nodes`, a value, or a d
 the metadata or data. A tensor comes with its statistics; with --slice, only the slice is read.
 """
 
+from __future__ import annotations
+
 import argparse
 from collections.abc import Iterator, Mapping, Sequence
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.arguments import add_common, add_file, add_shape, open_model
 from modelglass._cli.terminal import Column, Row
 from modelglass._core import Data, Error, Model, Node, Object, Tensor, Value
 from modelglass._core.data import children, key_text
@@ -16,6 +18,7 @@ from modelglass._core.text import shape_text
 from modelglass._tools.describe import describe, quantization_text
 from modelglass._tools.jsonable import Encoder
 from modelglass._tools.lookup import Named, look_up
+from modelglass._tools.shapes import infer_shapes
 
 EXAMPLES = """
 modelglass show model.safetensors fc.weight
@@ -35,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("name", metavar="NAME", help="what to show")
     add("--slice", metavar="S", help="part of a tensor, as in NumPy: '0, :4, ::-1'")
     add("--dequantize", action="store_true", help="show real values instead of stored integers")
+    add_shape(parser)
     add_common(parser)
 
 
@@ -50,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         elif arguments.json:
             terminal.write_json(_document(model, named))
         else:
-            terminal.write(_lines(model, named))
+            terminal.write(_lines(named, _Edges(model, dict(arguments.shape))))
     return 0
 
 
@@ -76,8 +80,7 @@ def _document(model: Model, named: Named) -> dict[str, object]:
     }
 
 
-def _lines(model: Model, named: Named) -> Iterator[str]:
-    edges = _Edges(model)
+def _lines(named: Named, edges: _Edges) -> Iterator[str]:
     blocks = [
         *(_node_lines(node, edges) for node in named.nodes),
         *(_value_lines(value, edges) for value in named.values),
@@ -89,9 +92,10 @@ def _lines(model: Model, named: Named) -> Iterator[str]:
 
 
 class _Edges:
-    """The nodes at the ends of each value, across subgraphs."""
+    """The nodes at the ends of each value, across subgraphs, and what can be inferred of it."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, shapes: Mapping[str, Sequence[int]]) -> None:
+        self._inferred = infer_shapes(model, shapes)
         self._keys = {tensor: key for key, tensor in model.tensors.items()}
         self._producers: dict[Value | None, list[str]] = {}
         self._consumers: dict[Value | None, list[str]] = {}
@@ -100,12 +104,17 @@ class _Edges:
                 for value in dict.fromkeys(values):
                     ends.setdefault(value, []).append(f"{node.op} #{index}")
 
+    def cells(self, value: Value) -> tuple[str, str, str, str]:
+        """The name, dtype, shape and quantisation."""
+        known = self._inferred.get(value, value)
+        shape = shape_text(known.shape) + " (inferred)" * (known.shape != value.shape)
+        return value.name, known.dtype or "", shape, quantization_text(value.quantization)
+
     def source(self, value: Value) -> str:
-        if value.tensor is not None:
-            return _few_values(
-                value.tensor
-            ) or f"tensor {self._keys.get(value.tensor, '')}".removesuffix(f" {value.name}")
-        return self._listed("←", self._producers.get(value, []))
+        if value.tensor is None:
+            return self._listed("←", self._producers.get(value, []))
+        key = self._keys.get(value.tensor, value.name)
+        return _few_values(value.tensor) or ("tensor" if key == value.name else f"tensor {key}")
 
     def targets(self, value: Value) -> str:
         return self._listed("→", self._consumers.get(value, []))
@@ -125,13 +134,10 @@ def _node_lines(node: Node, edges: _Edges) -> Iterator[str]:
         ("Outputs", node.outputs, node.output_labels, edges.targets),
     )
     for title, values, labels, ends in sides:
-        rows: list[Row] = [
-            (
-                labels[slot] if slot < len(labels) else str(slot),
-                *_value_cells(value),
-                ends(value) if value else "(omitted)",
-            )
-            for slot, value in enumerate(values)
+        names = [*labels, *map(str, range(len(labels), len(values)))]
+        rows = [
+            (name, *edges.cells(value), ends(value)) if value else (name, "", "", "", "", "omitted")
+            for name, value in zip(names, values, strict=False)
         ]
         if rows:
             yield from terminal.heading(title)
@@ -142,18 +148,8 @@ def _node_lines(node: Node, edges: _Edges) -> Iterator[str]:
         yield from _entries(node.attributes, "  ")
 
 
-def _value_cells(value: Value | None) -> tuple[str, ...]:
-    value = value or Value()
-    return (
-        value.name,
-        value.dtype or "",
-        shape_text(value.shape),
-        quantization_text(value.quantization),
-    )
-
-
 def _value_lines(value: Value, edges: _Edges) -> Iterator[str]:
-    name, *cells = _value_cells(value)
+    name, *cells = edges.cells(value)
     yield terminal.styled(name, "bold")
     labels = ("dtype", "shape", "quantisation", "taken by")
     yield from terminal.fields(zip(labels, [*cells, edges.targets(value)[2:]], strict=True), "  ")

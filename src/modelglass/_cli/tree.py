@@ -1,6 +1,6 @@
 """Show how a model is built: its groups, with the nodes and weights in each.
 
-Repeated blocks are shown once, with their number.
+Repeated blocks are shown once, with their number. Shapes that the file leaves out are inferred.
 """
 
 import argparse
@@ -8,10 +8,19 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, count, open_model, report_damage
+from modelglass._cli.arguments import (
+    add_common,
+    add_file,
+    add_shape,
+    count,
+    open_model,
+    report_damage,
+)
 from modelglass._cli.terminal import Cell, Column, Row
+from modelglass._core import Shape, Value
 from modelglass._core.text import bytes_text, count_text, shape_text, shorten
 from modelglass._tools.hierarchy import Hierarchy, Item, default_open, open_to_depth
+from modelglass._tools.shapes import Inference, infer_shapes
 
 EXAMPLES = """
 modelglass tree model.onnx
@@ -27,6 +36,7 @@ class _Line(NamedTuple):
     guides: str
     depth: int
     opened: bool
+    output: Shape | None
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +47,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     extent.add_argument("--all", action="store_true", help="show every node of every repeat")
     parser.add_argument("--scope", metavar="NAME", help="show only this group or graph")
+    add_shape(parser)
     add_common(parser)
 
 
@@ -44,7 +55,12 @@ def run(arguments: argparse.Namespace) -> int:
     with open_model(arguments) as model:
         tree = Hierarchy(model)
         roots = [tree.scope(arguments.scope)] if arguments.scope else tree.roots
-        lines = [line for root in roots for line in _walk(root, _opened(root, arguments))]
+        inferred = infer_shapes(model, dict(arguments.shape))
+        lines = [
+            _Line(*place, _output_shape(tree, place[0], inferred))
+            for root in roots
+            for place in _walk(root, _opened(root, arguments))
+        ]
         if arguments.json:
             terminal.write_json({"items": (_record(tree, line) for line in lines)})
         else:
@@ -61,17 +77,29 @@ def _opened(root: Item, arguments: argparse.Namespace) -> set[str]:
     return {root.id} | open_to_depth(root, arguments.depth - 1) if arguments.depth else set()
 
 
-def _walk(root: Item, opened: set[str]) -> Iterator[_Line]:
+def _walk(root: Item, opened: set[str]) -> Iterator[tuple[Item, str, int, bool]]:
     stack = [(root, "", "", 0)]
     while stack:
         item, own_guides, inner_guides, depth = stack.pop()
         holder = item.children[0] if item.kind == "stack" and item.id not in opened else item
         children = holder.children if holder.id in opened else []
-        yield _Line(item, own_guides, depth, bool(children))
+        yield item, own_guides, depth, bool(children)
         inner_guides = inner_guides[-3 * _MAX_GUIDES :]
         for child in reversed(children):
             branch, trunk = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
             stack.append((child, inner_guides + branch, inner_guides + trunk, depth + 1))
+
+
+def _output_shape(tree: Hierarchy, item: Item, inferred: Inference) -> Shape | None:
+    """Of a node's first output, or of the only value that leaves a group."""
+    outputs: list[Value | None]
+    if item.node:
+        outputs = item.node.outputs[:1]
+    else:
+        outputs = list(map(tree.value, tree.boundary(item)[1]))
+    if len(outputs) != 1 or outputs[0] is None:
+        return None
+    return inferred.get(outputs[0], outputs[0]).shape
 
 
 def _record(tree: Hierarchy, line: _Line) -> dict[str, object]:
@@ -82,6 +110,7 @@ def _record(tree: Hierarchy, line: _Line) -> dict[str, object]:
         "label": item.label,
         "op": item.node.op if item.node else None,
         "repeats": len(item.children) if item.kind == "stack" else 1,
+        "output": line.output,
         "nodes": totals.nodes,
         "parameters": totals.parameters,
         "bytes": totals.nbytes,
@@ -97,11 +126,10 @@ def _text(tree: Hierarchy, lines: list[_Line]) -> Iterator[str]:
 def _row(tree: Hierarchy, line: _Line) -> Row:
     item, node, totals = line.item, line.item.node, tree.totals(line.item)
     commonest = "" if line.opened else shorten(", ".join(list(totals.ops)[:4]), 32)
-    output = next(filter(None, node.outputs), None) if node else None
     return (
         line.guides + shorten(item.label, 60),
         shorten(node.op, 40) if node else Cell(commonest, "dim"),
-        shorten(shape_text(output.shape), 40) if output else "",
+        shorten(shape_text(line.output), 40),
         "" if item.kind == "op" else f"{totals.nodes:,}",
         count_text(totals.parameters) if totals.parameters else "",
         bytes_text(totals.nbytes) if totals.parameters else "",

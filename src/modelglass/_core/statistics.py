@@ -5,6 +5,7 @@ minimum or maximum is not finite is searched for NaN and infinity.
 """
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,9 +18,19 @@ from modelglass._core.values import CHUNK_ELEMENTS, Array, Form, chunks
 
 _READ_ELEMENTS = 4 * CHUNK_ELEMENTS
 _ROW_ELEMENTS = 1 << 13  # BLAS starts threads for longer products, which only costs time here.
-_ONES = np.ones(CHUNK_ELEMENTS)
+_ONES = np.ones(1 << 9)  # Short, so that it takes no room from the data in the cache.
 _HALF_EXPONENT = 112  # The bias of float32 less that of float16.
 _SHOWN = ("count", "min", "max", "mean", "std", "nan", "inf", "zeros")
+
+
+class _Scratch(threading.local):
+    """Kept between tensors, since fresh memory costs a page fault for every 512 values."""
+
+    def __init__(self) -> None:
+        self.wide = np.empty(CHUNK_ELEMENTS)
+
+
+_SCRATCH = _Scratch()
 
 
 class NotNumericError(FormatError):
@@ -69,16 +80,16 @@ def statistics(
                 tally.add(piece[start : start + CHUNK_ELEMENTS])
             if advance:
                 advance(piece.size)
+            del piece  # So that the next one takes its memory, not fresh pages.
     return tally.result()
 
 
 def dot(left: Array, right: Array) -> float:
     """The inner product of two flat float64 arrays, on one thread."""
-    whole = left.size - left.size % _ROW_ELEMENTS
-    total = float(left[whole:].dot(right[whole:]))
+    whole, rows = left.size - left.size % _ROW_ELEMENTS, (-1, _ROW_ELEMENTS)
+    total = float(left[whole:].dot(right[whole:])) if whole < left.size else 0.0
     if whole:
-        rows = (array[:whole].reshape(-1, _ROW_ELEMENTS) for array in (left, right))
-        total += sum(np.vecdot(*rows).tolist())
+        total += sum(np.vecdot(left[:whole].reshape(rows), right[:whole].reshape(rows)).tolist())
     return total
 
 
@@ -95,7 +106,6 @@ class _Tally:
         self.first_inf: tuple[int, ...] | None = None
         self.low, self.high = math.inf, -math.inf
         self.mean = self.std = 0.0
-        self._wide = np.empty(min(math.prod(shape), CHUNK_ELEMENTS))
 
     def add(self, chunk: Array) -> None:
         size, kind = chunk.size, chunk.dtype.kind
@@ -127,12 +137,13 @@ class _Tally:
         if low == high:
             self._merge(chunk.size, low, 0.0)
             return True
-        wide = self._wide[: chunk.size]
+        wide = _SCRATCH.wide[: chunk.size]
         wide[:] = chunk
         if shift := safe_exponent(max(-low, high)):
             np.ldexp(wide, -shift, out=wide)
         mean, std = _moments(wide)
-        mean, std = (float(np.ldexp(moment, exponent + shift)) for moment in (mean, std))
+        if exponent or shift:
+            mean, std = np.ldexp([mean, std], exponent + shift).tolist()
         self._merge(chunk.size, mean, std)
         return True
 
@@ -173,12 +184,18 @@ class _Tally:
         return Stats(*spread, *counts, self.first_nan, self.first_inf, self.negative_inf)
 
 
+def _sum(wide: Array) -> float:
+    """As a product with ones, which is faster than NumPy's own sum."""
+    if wide.size % _ONES.size:
+        return float(wide.sum())
+    return float(np.vecdot(wide.reshape(-1, _ONES.size), _ONES).sum())
+
+
 def _moments(wide: Array) -> tuple[float, float]:
     """The mean and standard deviation. It may change `wide`."""
-    ones = _ONES[: wide.size]
-    centre, mean, square = 0.0, dot(wide, ones) / wide.size, dot(wide, wide) / wide.size
+    centre, mean, square = 0.0, _sum(wide) / wide.size, dot(wide, wide) / wide.size
     if square - mean * mean < square * 1e-4:  # Far from zero, the difference loses its digits.
         centre = mean
         wide -= centre
-        mean, square = dot(wide, ones) / wide.size, dot(wide, wide) / wide.size
+        mean, square = _sum(wide) / wide.size, dot(wide, wide) / wide.size
     return centre + mean, math.sqrt(max(square - mean * mean, 0.0))

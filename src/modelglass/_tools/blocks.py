@@ -9,12 +9,13 @@ from modelglass._core.model import all_graphs
 from modelglass._tools.sizes import Share
 
 _STEPS = re.compile(r"[^./]+")
-_DOMINANT = 0.75  # A block with more than this share of the bytes says too little, and is split.
+_LARGE = 0.4  # A block with more than this share of the bytes says too little, and is split.
+_APART = {"optimizer": "(optimizer)", "constants": "(constants)"}
 _MAX_SPLITS = 12
 _MAX_PARTS = 16
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Block:
     name: str
     depth: int
@@ -28,8 +29,11 @@ def name_steps(name: str) -> list[str]:
 
 def blocks_of(model: Model, shares: Mapping[str, Share]) -> dict[str, list[str]]:
     """The keys in each block. Numbered siblings make one block, such as `layers.0-31.mlp`."""
-    optimizer = [key for key, share in shares.items() if share.role == "optimizer"]
-    rest = [key for key, share in shares.items() if share.role != "optimizer"]
+    if model.parts and model.data is None and not model._graphs:
+        return {
+            name: [f"{name}/{key}" for key in part.tensors] for name, part in model.parts.items()
+        }
+    rest = [key for key, share in shares.items() if share.role not in _APART]
     paths = _paths(model, rest)
 
     def weight(block: _Block) -> int:
@@ -37,17 +41,24 @@ def blocks_of(model: Model, shares: Mapping[str, Share]) -> dict[str, list[str]]
 
     total = weight(_Block("", 0, rest))
     blocks = _split(_Block("", 0, rest), paths)
-    for _ in range(_MAX_SPLITS if blocks else 0):
-        largest = max(blocks, key=weight)
+    settled: list[_Block] = []
+    for _ in range(_MAX_SPLITS):
+        largest = max(blocks, key=weight, default=None)
+        if largest is None or weight(largest) <= _LARGE * total:
+            break
+        blocks.remove(largest)
         parts = _split(largest, paths)
         is_layer = all(len(paths[key]) <= largest.depth + 1 for key in largest.keys)
-        too_fine = len(blocks) > 1 and (is_layer or len(parts) > _MAX_PARTS)
-        if weight(largest) <= _DOMINANT * total or too_fine:
-            break
-        blocks = [block for block in blocks if block is not largest] + parts
-    result: dict[str, list[str]] = {"optimizer": optimizer} if optimizer else {}
-    for block in blocks:
+        if (blocks or settled) and (is_layer or len(parts) > _MAX_PARTS):
+            settled.append(largest)
+        else:
+            blocks += parts
+    result: dict[str, list[str]] = {}
+    for block in settled + blocks:
         result.setdefault(block.name, []).extend(block.keys)
+    for key, share in shares.items():
+        if share.role in _APART:
+            result.setdefault(_APART[share.role], []).append(key)
     return result
 
 

@@ -44,7 +44,7 @@ def _values(model: Model) -> dict[Value, None]:
     return {
         value: None
         for graph in all_graphs(model)
-        for side in (graph.inputs, *(node.outputs for node in graph.nodes), graph.outputs)
+        for side in (graph.inputs, graph.outputs, *(n.inputs + n.outputs for n in graph.nodes))
         for value in side
         if value is not None
     }

@@ -39,7 +39,7 @@ def pieces_of(table: Table, ids: Iterable[int] | None = None) -> Iterator[Piece]
 
 
 def search(pieces: Iterable[Piece], query: str | None, kind: str | None) -> Iterable[Piece]:
-    """The pieces that hold `query`, in any case, or have it as their id. A space finds its signs."""
+    """The pieces with `query` in them, in any case, or as their id. A space finds its signs."""
     if kind:
         pieces = (piece for piece in pieces if piece.type.lower() == kind.lower())
     if not query:
@@ -54,10 +54,9 @@ def search(pieces: Iterable[Piece], query: str | None, kind: str | None) -> Iter
 
 def encode(table: Table, text: str) -> list[int]:
     """The ids that the sentencepiece library gives, without bos or eos."""
-    len(table)  # A vocabulary that is loaded on first use has its attributes only then.
     stored = table.attributes.get("sentencepiece")
     if not isinstance(stored, Tensor):
-        raise Error("only a SentencePiece model can encode text, and this vocabulary is not one")
+        raise Error("encoding text needs a SentencePiece file, such as tokenizer.model")
     with needing("sentencepiece", "encoding text"):
         from sentencepiece import SentencePieceProcessor
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from modelglass._core.statistics import Stats
 
 _FLOAT16_OVERFLOW = 65520  # The least magnitude that rounds to infinity.
+_STARTS_AT_ZERO = re.compile("bias|beta|mean", re.IGNORECASE)
 _WIDER_THAN_FLOAT16 = ("bfloat16", "float32", "float64")
 
 
@@ -29,8 +31,8 @@ def value_findings(
             yield Finding("inf", "info", f"{message}, as in a mask or a bound", key)
         else:
             yield Finding("inf", "error", message, key)
-    if stats.zeros == stats.count > 1 and role == "parameters":
-        severity = "info" if "bias" in key.lower() else "warning"  # Biases start at zero.
+    if stats.zeros == stats.count > 1 and role in ("parameters", "buffers"):
+        severity = "info" if _STARTS_AT_ZERO.search(key) else "warning"
         yield Finding("all-zero", severity, f"all {stats.count:,} values are zero", key)
     extreme = max(stats.min or 0, stats.max or 0, key=abs)
     if abs(extreme) >= _FLOAT16_OVERFLOW and tensor.dtype in _WIDER_THAN_FLOAT16:

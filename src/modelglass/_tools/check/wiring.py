@@ -17,7 +17,7 @@ def wiring_findings(model: Model) -> Iterator[Finding]:
     for graph in graphs:
         uses = ((node, value) for node in graph.nodes for value in node.inputs)
         for node, value in uses:
-            if value not in given and value and value.tensor is None:
+            if value not in given and value and value.tensor is None and not _is_state(value):
                 given.add(value)
                 message = f"{node.op} takes {value.name!r}, which nothing gives"
                 yield Finding("dangling-input", "error", message, node.name or value.name)
@@ -33,6 +33,11 @@ def wiring_findings(model: Model) -> Iterator[Finding]:
             if value.tensor is not None and value.tensor not in used:
                 subject = keys.get(value.tensor, value.name)
                 yield Finding("unused-weight", "warning", "no node uses this weight", subject)
+
+
+def _is_state(value: Value) -> bool:
+    """Memory that the runtime sets aside, such as the hidden state of a recurrent layer."""
+    return bool(value.attributes and value.attributes.get("is_variable"))
 
 
 def _used_tensors(model: Model, taken: set[Value | None]) -> set[Tensor]:

@@ -4,12 +4,12 @@ import dataclasses
 import re
 from collections.abc import Iterator
 
-from modelglass._core import Error, Model
+from modelglass._core import Data, Error, Model
 from modelglass._core.model import has_computation
 from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._tools.diff.data import DataComparer
-from modelglass._tools.diff.matching import Side, pair_nodes
+from modelglass._tools.diff.matching import COMMENTS, Side, pair_nodes
 from modelglass._tools.diff.nodes import compare_nodes, weights_in_same_slots
 from modelglass._tools.diff.results import Change, Changes, Diff, NodeChange, TensorChange
 from modelglass._tools.diff.tensors import Tolerance, compare_tensors, same_values
@@ -49,8 +49,13 @@ def diff(
         comparer = DataComparer(same_values, old, new)
         if sides:
             compare_nodes(*sides, comparer, result)
+        related = bool(result.tensor_pairs or sides or (old.vocabulary and new.vocabulary))
+        if has_computation(old) != has_computation(new):
+            graphs = ("a graph" if has_computation(model) else None for model in (old, new))
+            result.data.append(Change("computation", next(graphs), next(graphs), related))
         for prefix, before, after in _paired_parts(old, new):
-            _compare_settings(prefix, before, after, comparer, result)
+            converted = related and before.format != after.format
+            _compare_settings(prefix, before, after, converted, comparer, result)
         return result
 
 
@@ -65,10 +70,9 @@ def _paired_parts(old: Model, new: Model) -> Iterator[tuple[str, Model, Model]]:
 
 
 def _compare_settings(
-    prefix: str, old: Model, new: Model, comparer: DataComparer, result: Diff
+    prefix: str, old: Model, new: Model, converted: bool, comparer: DataComparer, result: Diff
 ) -> None:
-    """Formats keep different things, so across them only what both have can count."""
-    converted = old.format != new.format
+    """Formats keep different things, so after a conversion only what both have can count."""
 
     def judged(change: Change, about_writer: bool) -> Change:
         one_sided = change.old is None or change.new is None
@@ -84,8 +88,24 @@ def _compare_settings(
         result.metadata.append(judged(change, bool(_ABOUT_THE_WRITER.search(change.name))))
     for change in comparer.changes(old.data, new.data):
         result.data.append(judged(change, change.name.endswith("_version")))
+    for change in comparer.changes(_graph_settings(old), _graph_settings(new)):
+        result.data.append(judged(change, False))
     if old.vocabulary and new.vocabulary:
         compare_vocabularies(prefix, old.vocabulary, new.vocabulary, result.vocabulary)
     elif old.vocabulary or new.vocabulary:
         sizes = (table and f"{len(table):,} pieces" for table in (old.vocabulary, new.vocabulary))
         result.data.append(judged(Change("vocabulary", next(sizes), next(sizes)), False))
+
+
+def _graph_settings(model: Model) -> dict[str, Data]:
+    """The main graph's attributes, or all that a reader put in a structure graph of its own."""
+
+    def kept(attributes: dict[str, Data]) -> dict[str, Data]:
+        skipped = [name for name, item in attributes.items() if item is model.vocabulary]
+        return {name: attributes[name] for name in attributes if name not in {*COMMENTS, *skipped}}
+
+    if not model._graphs:
+        return {}
+    main = model._graphs[0]
+    nodes = main.nodes if main.kind == "structure" and model.data is None else []
+    return kept(main.attributes) | {node.name or node.op: kept(node.attributes) for node in nodes}

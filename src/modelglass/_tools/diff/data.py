@@ -54,9 +54,8 @@ class DataComparer:
                 yield Change(_name(path), describe(old), f"{describe(new)}, with other values")
         elif isinstance(old, Object) and isinstance(new, Object) and old.type != new.type:
             yield Change(_name(path), old.type, new.type)
-        elif _is_short_list(old) and _is_short_list(new):
-            if len(old) != len(new) or not all(map(_same_scalar, old, new)):
-                yield _change(path, old, new)
+        elif _is_short_list(old) and _is_short_list(new) and not _same_scalars(old, new):
+            yield _change(path, old, new)
 
     def _says_something(self, root: Any, blank: set[int]) -> bool:
         """Whether it holds anything but listed tensors. `blank` remembers what does not."""
@@ -78,6 +77,10 @@ class DataComparer:
 
 def _same_scalar(old: Any, new: Any) -> bool:
     return bool(old == new or (old != old and new != new))
+
+
+def _same_scalars(old: Sequence[Any], new: Sequence[Any]) -> bool:
+    return len(old) == len(new) and all(map(_same_scalar, old, new))
 
 
 def _is_mapping(item: object) -> bool:
@@ -150,7 +153,7 @@ def _differing_rows(old: Sequence[Any], new: Sequence[Any]) -> list[int]:
 
 def _change(path: _Path, old: object, new: object) -> Change:
     if isinstance(old, str) and isinstance(new, str):
-        shared = len(os.path.commonprefix([old, new]))
+        shared = len(os.path.commonprefix([old, new]))  # noqa: RUF071 - of characters
         if shared > 40:  # Show the place where long texts part.
             old, new = "…" + old[shared - 20 :], "…" + new[shared - 20 :]
     before, after = (None if item is _ABSENT else describe(item) for item in (old, new))

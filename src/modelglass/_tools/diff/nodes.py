@@ -88,9 +88,8 @@ class _Wiring:
         if ours or theirs:
             return ours is not None and (self._pairs.get(ours[0]), ours[1]) == theirs
         if old.tensor is not None and new.tensor is not None:
-            return self._weights.get(self._old_keys.get(old.tensor, "")) == self._new_keys.get(
-                new.tensor
-            )
+            paired = self._weights.get(self._old_keys.get(old.tensor, ""))
+            return paired == self._new_keys.get(new.tensor)
         return self._old_ports.get(old, old.name) == self._new_ports.get(new, new.name)
 
     def _change(self, name: str, old: Value | None, new: Value | None) -> Change:
@@ -108,9 +107,10 @@ def _own_changes(old: Node, new: Node, comparer: DataComparer) -> Iterator[Chang
         yield from comparer.changes(*settings)
     for slot, (before, after) in enumerate(zip(old.outputs, new.outputs, strict=False)):
         # A new shape is left out: it follows from a change upstream, and would repeat below it.
-        if before and after and before.dtype and after.dtype and before.tensor is None:
-            if (ours := _coding(before)) != (theirs := _coding(after)):
-                yield Change(f"output {slot}", ours, theirs)
+        if not (before and after and before.dtype and after.dtype) or before.tensor is not None:
+            continue
+        if (ours := _coding(before)) != (theirs := _coding(after)):
+            yield Change(f"output {slot}", ours, theirs)
 
 
 def _keys(model: Model) -> dict[Tensor, str]:

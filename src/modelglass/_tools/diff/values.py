@@ -120,9 +120,9 @@ def _add_products(total: Distance, old: Array, new: Array, gap: Array) -> None:
 
 def _differing_items(before: Array, after: Array) -> int:
     """Text, dates, records and objects are equal or not."""
-    if before.dtype == after.dtype and not before.dtype.hasobject:
-        if before.tobytes() == after.tobytes():
-            return 0
+    flat = before.dtype == after.dtype and not before.dtype.hasobject
+    if flat and before.tobytes() == after.tobytes():
+        return 0
     comparer = DataComparer(_same_values)
     pairs = zip(_items(before), _items(after), strict=True)
     return sum(next(comparer.changes(old, new), None) is not None for old, new in pairs)

@@ -55,5 +55,6 @@ def _as_text(key: str, array: Array) -> Array:
             if padded <= 1 << 28:
                 return np.array(items, kind).reshape(array.shape)
     raise Error(
-        f"{key}: .npy cannot hold these objects without a pickle; leave it out, or use .csv"
+        f"{key}: NumPy's files cannot hold these objects without a pickle; "
+        "leave the tensor out with --exclude GLOB, or write it to .csv"
     )

@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
-from modelglass._core import Error, Model, Tensor
+from modelglass._core import Data, Error, Model, Tensor
+from modelglass._core.data import SCALARS, children, key_text
 from modelglass._core.model import has_computation
 from modelglass._core.raw import holds_blocks
+from modelglass._core.text import counted, shorten
 from modelglass._tools.export import arrays, csv, safetensors
 from modelglass._tools.export.payload import NUMPY_DTYPES, Payload, payload_of
 from modelglass._tools.progress import Meter, Progress
@@ -33,8 +35,9 @@ def write_weights(
     else:
         (arrays.write_array if suffix == ".npy" else csv.write_cells)(payloads[0], file, meter)
     notes = list(_notes(payloads, suffix, dequantize))
-    if suffix not in _HOLD_ONE and len(keys) == len(model.tensors) and has_computation(model):
-        notes.append(f"{suffix} holds only the tensors; the graph is not in it")
+    whole = suffix not in _HOLD_ONE and len(keys) == len(model.tensors)
+    if whole and (left := ", ".join(_left_behind(model, suffix))):
+        notes.append(f"{suffix} holds tensors, so this is not in it: {left}")
     return notes
 
 
@@ -72,14 +75,41 @@ def _notes(payloads: Sequence[Payload], suffix: str, dequantize: bool) -> Iterat
         and not (dequantize and holds_blocks(payload.tensor))
     )
     for (old, new), count in widened.items() if suffix != ".csv" else ():
-        yield f"{suffix} has no {old}, so it holds the same values as {new} ({_tensors(count)})"
+        yield f"{suffix} has no {old}, so it holds the same values as {new} ({counted(count, 'tensor')})"
     written = {payload.tensor for payload in payloads}
     unscaled = sum(_loses_scale(payload, written) for payload in payloads)
     if unscaled:
         yield (
             f"{suffix} has no place for quantisation scales, so it holds stored integers without "
-            f"them ({_tensors(unscaled)}); --dequantize writes real values"
+            f"them ({counted(unscaled, 'tensor')}); --dequantize writes real values"
         )
+
+
+def _left_behind(model: Model, suffix: str) -> Iterator[str]:
+    if has_computation(model):
+        yield "the graph"
+    if model.vocabulary:
+        yield "the vocabulary"
+    if suffix != ".safetensors" and model.metadata.keys() - {"format"}:
+        yield "the metadata"
+    elif not all(isinstance(item, str) for item in model.metadata.values()):
+        yield "metadata that is not text"
+    if (name := _first_setting(model.data)) is not None:
+        yield f"other data, such as {name!r}"
+
+
+def _first_setting(data: Data) -> str | None:
+    """The key of the outermost number or text that is not PyTorch's bookkeeping."""
+    pending, entered = [data], set()
+    for holder in pending:
+        for key, item in children(holder):
+            if key == "_metadata" or item is None or id(item) in entered:
+                continue
+            if type(item) in SCALARS:
+                return shorten(key_text(key), 40)
+            entered.add(id(item))
+            pending.append(item)
+    return None
 
 
 def _loses_scale(payload: Payload, written: set[Tensor]) -> bool:
@@ -87,7 +117,3 @@ def _loses_scale(payload: Payload, written: set[Tensor]) -> bool:
     if payload.form == "real" or scheme is None or scheme.scale is None:
         return False
     return not (isinstance(scheme.scale, Tensor) and scheme.scale in written)
-
-
-def _tensors(count: int) -> str:
-    return f"{count:,} tensor{'s' * (count != 1)}"
