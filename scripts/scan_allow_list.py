@@ -40,6 +40,8 @@ LEFT_OUT = re.compile(
     r"|_Weights$"
 )
 
+MASKED = ("arrays.integer", "arrays.floating")  # Their classes have no methods of their own.
+
 # Called with arguments by the pickles that their libraries write.
 CONSTRUCTORS = """
 argparse Namespace
@@ -99,6 +101,10 @@ pandas.core.internals.managers SingleBlockManager
 sklearn.feature_selection _univariate_selection.chi2 _univariate_selection.f_classif
 sklearn.feature_selection _univariate_selection.f_regression _univariate_selection.r_regression
 sklearn.feature_selection _mutual_info.mutual_info_classif _mutual_info.mutual_info_regression
+sklearn.cluster._kmeans _kmeans_single_elkan _kmeans_single_lloyd
+scipy._lib.array_api_compat.numpy._aliases asarray
+numpy.rec recarray
+sklearn.utils.validation check_array
 torch Tensor
 torch._tensor _rebuild_from_type _rebuild_from_type_v2
 torch._utils _rebuild_device_tensor_from_cpu_tensor _rebuild_device_tensor_from_numpy
@@ -201,7 +207,9 @@ def classes_of(package: str) -> Names:
             name = f"{item.__module__}.{item.__qualname__}"
             # pandas gives public classes a public module, where earlier releases gave the true one.
             homes = (getattr(method, "__globals__", None) for method in vars(item).values())
-            is_moved = top == "pandas" and any(home is vars(module) for home in homes)
+            is_moved = top == "pandas" and (
+                any(home is vars(module) for home in homes) or module.__name__.endswith(MASKED)
+            )
             if (name.startswith(f"{package}.") or is_moved) and not LEFT_OUT.search(name):
                 for each in {name, f"{module.__name__}.{key}" if is_moved else name}:
                     yield each, is_saved_with_arguments(item)
@@ -210,8 +218,9 @@ def classes_of(package: str) -> Names:
 def old_names(name: str) -> Iterator[str]:
     module, _, base = name.rpartition(".")
     if re.fullmatch(r"scipy\.sparse\._\w+|sklearn\.\w+\._\w+", module):
-        inner = module.partition(".")[2]
-        yield f"{module.partition('.')[0]}.{OLD_SKLEARN.get(inner, inner.replace('._', '.'))}.{base}"
+        top, _, inner = module.partition(".")
+        old = OLD_SKLEARN.get(inner, f".{inner}".replace("._", ".")[1:])
+        yield f"{top}.{old}.{base}"
 
 
 def values_and_functions() -> Iterator[str]:

@@ -22,7 +22,7 @@ _TITLES = {
     "collections.OrderedDict": "Pickle",
 }
 _CATBOOST = ("catboost.", "autogluon.tabular.models.catboost.")
-_TREE_PACKAGES = {"sklearn", "xgboost", "lightgbm", "catboost"}
+_TREE_PACKAGES = {"sklearn", "xgboost", "lightgbm", "catboost", "autogluon"}
 _PADDING_BYTES = 1 << 16
 
 

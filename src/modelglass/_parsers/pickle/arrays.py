@@ -109,7 +109,9 @@ def _objects(loader: Loader, array: Object, shape: Arguments, items: list[Any], 
 
         return np.fromiter(plain, object, len(plain))
 
-    return TypedTensor(array.type, dtype, shape, Computed(load, count=len(plain)))
+    tensor = TypedTensor(array.type, dtype, shape, Computed(load, count=len(plain)))
+    loader.object_arrays[tensor] = plain
+    return tensor
 
 
 def _plain_copy(loader: Loader, item: Any, depth: int = 2) -> Any:

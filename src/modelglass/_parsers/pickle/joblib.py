@@ -50,6 +50,7 @@ def _inline(loader: Loader, wrapper: Object, state: Any) -> Any:
             raise FormatError("its state is not that of an array")
     machine = loader.machines[-1]
     if not loader.as_joblib:
+        loader.is_astray |= element.has_objects
         return wrapper
     loader.reads_two_ways |= machine.source.peek(machine.position, 1) >= b"("  # The lowest opcode.
     machine.leave_frame()

@@ -53,6 +53,8 @@ class Loader:
         """Whether raw bytes follow an array wrapper. To `pickle.load`, they are more opcodes."""
         self.reads_two_ways = False
         """Whether `pickle.load` would get past the start of such bytes."""
+        self.is_astray = False
+        """Whether it has gone on into a pickle whose memo is not its own, and so muddles names."""
         self.limits = source.limits
         self.where = ""
         """The archive member or side file being read."""
@@ -65,6 +67,8 @@ class Loader:
         self.persistent: Callable[[Any], Any] = lambda key: detached_storage(self, key)
         self.byte_strings = ByteStrings(source)
         self.elements: dict[Object, Element] = {}
+        self.object_arrays: dict[Tensor, list[Any]] = {}
+        """The elements of each array of objects, for a reader that must not import NumPy."""
         self.storages: dict[Tensor, TorchStorage] = {}
         self.routine: tuple[set[int], set[int]] = set(), set()
         """The ids of globals whose further calls, with arguments and without, need no record."""
@@ -149,6 +153,8 @@ class Loader:
     def record(self, kind: CodeKind, name: str, arguments: tuple[Any, ...] = ()) -> None:
         self.spend(_STEPS_PER_PICKLE)
         self.code.append(code_entry(kind, name, arguments, where=self.where))
+        if self.is_astray:
+            self.code[-1].fields["doubtful"] = True
 
     def spend(self, steps: int) -> None:
         """Count opcodes, and other work that a few bytes can ask for again and again."""

@@ -53,6 +53,8 @@ class Evidence:
                 and entry.type.replace(".", "").isidentifier()
             ):
                 entry = code_entry("source", "TorchScript", where=str(entry.fields["where"]))
+            if entry.fields.get("doubtful") and _import(entry.type, [entry]).verdict != "dangerous":
+                continue  # What the wrong loader would make of a sound file.
             by_name.setdefault(entry.type, []).append(entry)
         imports = [_import(name, entries) for name, entries in by_name.items()]
         imports.sort(key=lambda found: -rank(found.verdict))
