@@ -10,13 +10,15 @@ await build({
   bundle: true,
   minify: true,
   target: ["es2022", "chrome111", "firefox115", "safari16.4"],
-  banner: { js: "/*! Includes Preact and Preact Signals, MIT licence: see LICENSES.txt */" },
+  banner: {
+    js: "/*! Includes Preact, Preact Signals, d3-hierarchy and Flatbush: see LICENSES.txt */",
+  },
   logLevel: "warning",
 });
 await copyFile("src/index.html", `${outdir}/index.html`);
 
 const notices = await Promise.all(
-  ["preact", "@preact/signals", "@preact/signals-core"].map(
+  ["preact", "@preact/signals", "@preact/signals-core", "d3-hierarchy", "flatbush"].map(
     async (name) => `${name}\n\n${await readFile(`node_modules/${name}/LICENSE`, "utf8")}`,
   ),
 );

@@ -148,7 +148,10 @@ def heat_map(tensor: Tensor, region: Region, advance: Advance | None = None) -> 
 def window(tensor: Tensor, region: Region, rows: range, columns: range) -> Window:
     """The values in those rows and columns of the grid, as text that loses nothing."""
     height, width = region.grid_shape
-    rows, columns = range(height)[rows.start : rows.stop], range(width)[columns.start : columns.stop]
+    rows, columns = (
+        range(height)[rows.start : rows.stop],
+        range(width)[columns.start : columns.stop],
+    )
     across = [columns] if len(region.kept) > 1 else []
     down = region.kept[: len(region.kept) - len(across)]
     dtype = tensor.dtype if tensor.quantization is None else ""
@@ -156,7 +159,10 @@ def window(tensor: Tensor, region: Region, rows: range, columns: range) -> Windo
     labels: list[str] = []
     cells: list[list[str]] = []
     for box in _row_boxes(region.shape[: len(down)], rows if columns else range(0)):
-        indices = [region.ranges[axis][part.start : part.stop] for axis, part in zip(down, box, strict=True)]
+        indices = [
+            region.ranges[axis][part.start : part.stop]
+            for axis, part in zip(down, box, strict=True)
+        ]
         lead = [str(each[0]) for each in indices[:-1]]
         labels += [", ".join([*lead, str(last)]) for last in indices[-1]] if indices else [""]
         block = read([*box, *across]).reshape(-1, len(columns))
@@ -169,6 +175,8 @@ def element_text(value: object, dtype: str = "") -> str:
     """The shortest text that gives the same element back in its own dtype."""
     if isinstance(value, np.floating) and dtype == "bfloat16":
         return _bfloat16_text(value)
+    if isinstance(value, np.float16) and float(value).is_integer():
+        return repr(float(value))  # 65504, whose shortest text would be 65500.
     if isinstance(value, np.floating):
         return repr(float(str(value))) if value.itemsize <= 8 else str(value)
     if isinstance(value, np.generic | str | bytes):
@@ -219,7 +227,9 @@ def _row_boxes(shape: Sequence[int], rows: range) -> Iterator[Box]:
     while row < rows.stop:
         index = [int(at) for at in np.unravel_index(row, shape)] if shape else []
         count = min(rows.stop - row, shape[-1] - index[-1]) if shape else 1
-        yield [range(at, at + 1) for at in index[:-1]] + [range(at, at + count) for at in index[-1:]]
+        yield [range(at, at + 1) for at in index[:-1]] + [
+            range(at, at + count) for at in index[-1:]
+        ]
         row += count
 
 

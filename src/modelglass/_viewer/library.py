@@ -16,6 +16,7 @@ from modelglass._io import Openable
 from modelglass._viewer.document import Document, NotFoundError
 from modelglass._viewer.uploads import Uploads
 
+STATIC = Path(__file__).with_name("static")
 SAMPLE = Path(__file__).with_name("sample.onnx")
 _MAX_DROPPED = 32
 

@@ -7,7 +7,6 @@ import tempfile
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import IO
 
 import anyio
@@ -24,10 +23,8 @@ from modelglass._viewer.answers import ANSWERS, DOWNLOADS, prepare
 from modelglass._viewer.document import Document, Json, NotFoundError
 from modelglass._viewer.guard import Guard
 from modelglass._viewer.jobs import refuse, respond
-from modelglass._viewer.library import Library
+from modelglass._viewer.library import STATIC, Library
 from modelglass._viewer.question import Question
-
-_STATIC = Path(__file__).with_name("static")
 
 
 def serve(
@@ -77,7 +74,7 @@ def application(library: Library) -> Starlette:
             Route("/download/{name}", _refusing(_download), methods=["POST"]),
             Route("/library/{action}", _refusing(_manage), methods=["POST"]),
             Route("/uploads/{upload}", _refusing(_receive), methods=["PUT"]),
-            Mount("/", StaticFiles(directory=_STATIC, html=True)),
+            Mount("/", StaticFiles(directory=STATIC, html=True)),
         ]
     )
     app.state.library = library

@@ -19,7 +19,9 @@ class Uploads:
 
     def begin(self) -> str:
         if self._root is None:
-            self._root = tempfile.TemporaryDirectory(prefix="modelglass-", ignore_cleanup_errors=True)
+            self._root = tempfile.TemporaryDirectory(
+                prefix="modelglass-", ignore_cleanup_errors=True
+            )
         upload = secrets.token_hex(8)
         folder = self._folders[upload] = Path(self._root.name, upload)
         folder.mkdir()

@@ -55,10 +55,14 @@ export function useAnswer<N extends Name>(
   const held = state.document === document ? state.answer.value : undefined;
   useEffect(() => {
     if (!parameters || !document) return;
-    return follow(name, parameters, document, held, (answer) => setState({ document, key, answer }));
+    return follow(name, parameters, document, held, (answer) =>
+      setState({ document, key, answer }),
+    );
   }, [name, key, document]);
   if (!parameters) return { busy: false };
-  return state.key === key && state.document === document ? state.answer : { value: held, busy: true };
+  return state.key === key && state.document === document
+    ? state.answer
+    : { value: held, busy: true };
 }
 
 /** An answer that is asked again whenever the signals that `question` reads give another one. */
@@ -75,7 +79,8 @@ export function sharedAnswer<N extends Name>(
     return untracked(() => {
       const held = state.value.document === document ? state.value.answer.value : undefined;
       const report = (answer: Answer<Answered<N>>) => (state.value = { document, answer });
-      if (text && document) return follow(name, JSON.parse(text) as Asked<N>, document, held, report);
+      if (text && document)
+        return follow(name, JSON.parse(text) as Asked<N>, document, held, report);
       report({ busy: false });
       return undefined;
     });

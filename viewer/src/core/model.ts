@@ -1,5 +1,6 @@
 /** What several parts of the page know about the model that is shown. */
 import { computed, effect, signal } from "@preact/signals";
+import { useLayoutEffect } from "preact/hooks";
 import { sharedAnswer } from "./answer";
 import { offline } from "./offline";
 import type { View } from "./protocol";
@@ -17,6 +18,11 @@ export const settled = computed(() => drawn.value !== "" && drawn.value === curr
 export function markDrawn(): void {
   document.body.dataset.state = "ready";
   drawn.value = current.peek();
+}
+
+/** For a view to say that it has something to show. */
+export function useDrawn(done: boolean): void {
+  useLayoutEffect(() => void (done && markDrawn()), [done]);
 }
 
 export const overview = sharedAnswer("overview", () => ({}));
@@ -43,7 +49,11 @@ export const view = computed<View>(() => {
   return pair.value && first !== "graph" ? "diff" : first;
 });
 
-export const summary = sharedAnswer("summary", () => (settled.value ? {} : undefined));
+/** Whether it is time to ask what `name` needs: at once if it is shown, or else after the first view. */
+const due = (name: View) =>
+  settled.value || (overview.value.value !== undefined && view.value === name);
+
+export const summary = sharedAnswer("summary", () => (due("summary") ? {} : undefined));
 
 const tensorsWanted = signal("");
 effect(() => {
@@ -57,7 +67,9 @@ export const tensors = sharedAnswer("tensors", () =>
 
 /** The model whose weights the user has asked to have checked. */
 export const checkWanted = signal("");
-export const findings = sharedAnswer("findings", () => (settled.value ? { values: false } : undefined));
+export const findings = sharedAnswer("findings", () =>
+  due("findings") ? { values: false } : undefined,
+);
 export const weightCheck = sharedAnswer("findings", () => {
   const model = overview.value.value;
   const quick = model?.local && model.bytes <= QUICK_CHECK_BYTES && findings.value.value;
@@ -70,7 +82,7 @@ export const diff = sharedAnswer(
   "diff",
   () => {
     const [before, after] = compared.value;
-    return before && after && drawn.value ? { before, after } : undefined;
+    return before && after && (drawn.value || due("diff")) ? { before, after } : undefined;
   },
   () => compared.value[1] ?? "",
 );

@@ -39,11 +39,17 @@ export function reveal(id: string, keepTensor = false): void {
         change.closed = closed.filter((each) => !location.open.includes(each));
       }
       go(change);
-      wanted.value = { ids: kind === "value" ? [id] : [location.card] };
+      wanted.value = { ids: kind === "value" ? [id, location?.card ?? ""] : [location.card] };
       panelOpen.value = true;
     },
     (error: unknown) => tell(messageOf(error), true),
   );
+}
+
+/** Show the tensor that a finding or a change is about, or else its node. */
+export function show({ tensor, item }: { tensor: number; item: string }): void {
+  if (tensor >= 0) selectTensor(tensor);
+  else reveal(item);
 }
 
 /** An exported page holds a picture of each group, so there a group opens only alone. */

@@ -44,7 +44,10 @@ function paged(whole: P.Page | P.TablePage, offset: number, query: string): P.Pa
     return { ...whole, total: rows.length, rows: rows.slice(offset, offset + 256) };
   }
   const entries = whole.entries.filter((entry) => matches([entry.key, entry.text]));
-  return { total: query ? entries.length : whole.total, entries: entries.slice(offset, offset + 100) };
+  return {
+    total: query ? entries.length : whole.total,
+    entries: entries.slice(offset, offset + 100),
+  };
 }
 
 /** Words match names and ops, and `op:` matches an op. The rest of the language needs a server. */

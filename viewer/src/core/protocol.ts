@@ -40,7 +40,8 @@ export interface Overview {
   local: boolean;
   computation: boolean;
   tensors: number;
-  data: boolean;
+  /** The type of what the file holds besides graphs, or nothing. */
+  data: string;
   vocabularies: string[];
   firstView: View;
   python: string;
@@ -132,7 +133,10 @@ export interface SceneRecord {
   labels: LabelRecord[];
   /** False if shapes could be inferred but were put off, so as not to delay the picture. */
   complete: boolean;
+  /** How many trees there are, if this is the picture of one. */
   trees: number;
+  /** The cards that can be entered to see their trees. */
+  ensembles: string[];
   trail: Link[];
   roots: Link[];
 }
@@ -338,15 +342,19 @@ export interface Finding {
   item: string;
 }
 
-export type Badge = "nan" | "missing" | "code" | "fault";
+export type Badge = "nan" | "inf" | "missing" | "code" | "review" | "fault";
 
 export interface Findings {
   /** Whether the values of the tensors were read. */
   checked: boolean;
   findings: Finding[];
-  total: number;
+  moreFindings: number;
+  counts: Partial<Record<Severity, number>>;
   verdict: "clean" | "review" | "dangerous" | "unread";
-  imports: { name: string; verdict: string; detail: string; item: string }[];
+  meaning: string;
+  unread: string[];
+  imports: { name: string; verdict: string; reason: string; calls: string[] }[];
+  moreImports: number;
   badges: Record<string, Badge[]>;
   tensorBadges: Record<number, string[]>;
 }
@@ -366,15 +374,16 @@ export interface Change {
 }
 
 export interface Diff {
+  names: [before: string, after: string];
   equal: boolean;
   prefix: [string, string] | null;
-  same: Record<string, number>;
+  counts: Record<string, Record<Mark | "same", number>>;
   changes: Change[];
   /** For the model before and the model after. */
   marks: Record<string, Mark>[];
   tensorMarks: Record<number, Mark>[];
-  /** The groups to open so that the changes can be seen. */
-  open: string[][];
+  /** The groups to open so that the changes can be seen, unless they are everywhere. */
+  open: (string[] | null)[];
 }
 
 export interface TensorQuestion {

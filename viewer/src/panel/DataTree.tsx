@@ -65,8 +65,20 @@ function Pager(props: { offset: number; total: number; onChange: (offset: number
       <span class="figure muted">
         {whole(offset + 1)}–{whole(Math.min(offset + PAGE, total))} of {whole(total)}
       </span>
-      <Button bare icon="left" label="Previous page" disabled={!offset} onClick={() => onChange(offset - PAGE)} />
-      <Button bare icon="right" label="Next page" disabled={offset + PAGE >= total} onClick={() => onChange(offset + PAGE)} />
+      <Button
+        bare
+        icon="left"
+        label="Previous page"
+        disabled={!offset}
+        onClick={() => onChange(offset - PAGE)}
+      />
+      <Button
+        bare
+        icon="right"
+        label="Next page"
+        disabled={offset + PAGE >= total}
+        onClick={() => onChange(offset + PAGE)}
+      />
     </>
   );
 }
@@ -90,7 +102,11 @@ function Branch({ entry, place, unfold }: { entry: Entry; place: Place; unfold: 
         )}
         <span class="value">
           {tensor >= 0 ? (
-            <button type="button" class="link" onClick={() => selectTensor(tensor, route.peek().selected)}>
+            <button
+              type="button"
+              class="link"
+              onClick={() => selectTensor(tensor, route.peek().selected)}
+            >
               <Icon name="tensor" />
               {text}
             </button>

@@ -10,7 +10,17 @@ import { Button, Choice } from "../widgets/controls";
 import { ChangeMark, Swatch } from "../widgets/marks";
 import { Problem } from "../widgets/Waiting";
 import { DataTree } from "./DataTree";
-import { Facts, ItemLink, OpCounts, Ports, PortType, Python, quantizationFacts, Section, TensorLinks } from "./parts";
+import {
+  Facts,
+  ItemLink,
+  OpCounts,
+  Ports,
+  PortType,
+  Python,
+  quantizationFacts,
+  Section,
+  TensorLinks,
+} from "./parts";
 
 const LISTED_OPS = 12;
 
@@ -54,7 +64,8 @@ export function ItemPanel({ item }: { item: ItemDetails }) {
 }
 
 function Openers({ item }: { item: ItemDetails }) {
-  if (item.trees) return <Button primary icon="enter" label="Draw a tree" onClick={() => enter(item.id)} />;
+  if (item.trees)
+    return <Button primary icon="enter" label="Draw a tree" onClick={() => enter(item.id)} />;
   if (item.kind === "op") return null;
   const card = scene.value?.byId.get(item.id);
   const isOpen = card?.kind === "frame";
@@ -71,7 +82,9 @@ function Openers({ item }: { item: ItemDetails }) {
           }}
         />
       )}
-      {stack && !offline && <Button icon="layers" label="Show all repeats" onClick={() => setOpen(stack, true)} />}
+      {stack && !offline && (
+        <Button icon="layers" label="Show all repeats" onClick={() => setOpen(stack, true)} />
+      )}
       <Button icon="enter" label="Enter" shortcut="Shift+Enter" onClick={() => enter(item.id)} />
     </>
   );
@@ -101,21 +114,28 @@ export function Remarks({ item, tensor }: { item?: string; tensor?: number }) {
     (each) => about(each) && (each.mark === "removed") === (side.value === 0),
   );
   const faults = report.value?.findings.filter((each) => about(each) && each.severity !== "info");
-  const code = report.value?.imports.filter((each) => about(each) && each.verdict !== "clean");
+  const badges = report.value?.badges[item ?? ""];
   return (
     <>
       {faults?.slice(0, 5).map((each, index) => (
-        <Problem key={index} text={item && each.tensor >= 0 ? `${each.subject}: ${each.message}` : each.message} />
+        <Problem
+          key={index}
+          text={item && each.tensor >= 0 ? `${each.subject}: ${each.message}` : each.message}
+        />
       ))}
-      {code?.slice(0, 5).map((each, index) => (
-        <Problem key={index} text={`Loading would use ${each.name} (${each.verdict})`} />
-      ))}
+      {badges?.includes("code") && (
+        <Problem text="Loading this would run code. Findings says what." />
+      )}
+      {badges?.includes("review") && (
+        <Problem text="Loading this would use code that is not known. Findings says what." />
+      )}
       {changes?.slice(0, 5).map(({ mark, note, figures }, index) => (
         <p key={index} class="remark">
           <ChangeMark mark={mark} />
           <span>
             {note || mark}
-            {figures && ` · max difference ${figures[0]}, relative L2 ${figures[1]}, cosine ${figures[2]}`}
+            {figures &&
+              ` · max difference ${figures[0]}, relative L2 ${figures[1]}, cosine ${figures[2]}`}
           </span>
         </p>
       ))}
@@ -139,7 +159,11 @@ export function ValuePanel({ value }: { value: ValueDetails }) {
       />
       <div class="actions">
         {port.tensor >= 0 && (
-          <Button icon="tensor" label="Open tensor" onClick={() => selectTensor(port.tensor, value.id)} />
+          <Button
+            icon="tensor"
+            label="Open tensor"
+            onClick={() => selectTensor(port.tensor, value.id)}
+          />
         )}
         <Trace />
       </div>

@@ -38,7 +38,13 @@ export function Panel({ model }: { model: Overview }) {
           onClick={() => resize(wide ? USUAL_WIDTH : innerWidth * 0.6)}
         />
         {(selected || tensor >= 0) && (
-          <Button bare icon="close" label="Clear selection" shortcut="Esc" onClick={() => select("")} />
+          <Button
+            bare
+            icon="close"
+            label="Clear selection"
+            shortcut="Esc"
+            onClick={() => select("")}
+          />
         )}
       </div>
       <Body model={model} />
@@ -49,7 +55,14 @@ export function Panel({ model }: { model: Overview }) {
 function heading(): string {
   if (route.value.tensor >= 0) return "Tensor";
   if (!route.value.selected) return "Model";
-  const names = { op: "Node", call: "Node", group: "Group", stack: "Repeats", graph: "Graph", value: "Value" };
+  const names = {
+    op: "Node",
+    call: "Node",
+    group: "Group",
+    stack: "Repeats",
+    graph: "Graph",
+    value: "Value",
+  };
   return names[details.value.value?.kind ?? "op"];
 }
 
@@ -68,7 +81,8 @@ function Body({ model }: { model: Overview }) {
   return (
     <div class="body" key={selected && found?.id}>
       {!selected && <ModelPanel model={model} />}
-      {found && (found.kind === "value" ? <ValuePanel value={found} /> : <ItemPanel item={found} />)}
+      {found &&
+        (found.kind === "value" ? <ValuePanel value={found} /> : <ItemPanel item={found} />)}
       <Waiting answer={details.value} label="Reading" />
     </div>
   );
@@ -85,10 +99,12 @@ function Resizer() {
       tabIndex={0}
       onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
       onPointerMove={(event) => {
-        if (event.currentTarget.hasPointerCapture(event.pointerId)) resize(innerWidth - event.clientX);
+        if (event.currentTarget.hasPointerCapture(event.pointerId))
+          resize(innerWidth - event.clientX);
       }}
       onKeyDown={({ key }) => {
-        if (key === "ArrowLeft" || key === "ArrowRight") resize(width.value + (key === "ArrowLeft" ? 40 : -40));
+        if (key === "ArrowLeft" || key === "ArrowRight")
+          resize(width.value + (key === "ArrowLeft" ? 40 : -40));
       }}
     />
   );

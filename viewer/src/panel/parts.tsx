@@ -126,7 +126,9 @@ export function Ports({ title, ports }: { title: "Inputs" | "Outputs"; ports: Po
           <div class="wrap">
             <PortType port={port} />
             {port.values && <code>= {port.values}</code>}
-            {port.ends.length > 0 && <span class="aside">{title === "Inputs" ? "from" : "to"}</span>}
+            {port.ends.length > 0 && (
+              <span class="aside">{title === "Inputs" ? "from" : "to"}</span>
+            )}
             {port.ends.map((item) => (
               <ItemLink key={item.id} item={item} />
             ))}
@@ -151,7 +153,10 @@ export function OpCounts({ ops }: { ops: OpCount[] }) {
           onClick={() => go({ query: /\s/.test(op) ? `op:"${op}"` : `op:${op}` })}
         >
           <span class="name">{op}</span>
-          <Bar share={count / most} colour={palette.value && coloursOf(palette.value, category)[1]} />
+          <Bar
+            share={count / most}
+            colour={palette.value && coloursOf(palette.value, category)[1]}
+          />
           <span class="figure">{whole(count)}</span>
         </button>
       ))}
@@ -162,7 +167,10 @@ export function OpCounts({ ops }: { ops: OpCount[] }) {
 export function Python({ code }: { code: string }) {
   if (!code) return null;
   return (
-    <Section title="Python" tools={<CopyButton what="Python" text={`import modelglass\n\n${code}`} />}>
+    <Section
+      title="Python"
+      tools={<CopyButton what="Python" text={`import modelglass\n\n${code}`} />}
+    >
       <pre>{code}</pre>
     </Section>
   );

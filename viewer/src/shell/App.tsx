@@ -63,7 +63,7 @@ function Workspace({ model }: { model: Overview }) {
   return (
     <div class="workspace">
       {searching ? <Results /> : view.value === "graph" && outlineOpen.value && <Outline />}
-      <main id="view" role="tabpanel" aria-label={view.value}>
+      <main id="view" aria-label={view.value}>
         <Shown model={model} />
       </main>
       {panelOpen.value && <Panel model={model} />}

@@ -24,7 +24,10 @@ export function Outline() {
   const [problem, setProblem] = useState("");
   const location = details.value.value?.location;
 
-  useEffect(() => setOpen((ids) => [...new Set([...ids, ...(location?.ancestors ?? [])])]), [location]);
+  useEffect(
+    () => setOpen((ids) => [...new Set([...ids, ...(location?.ancestors ?? [])])]),
+    [location],
+  );
   useEffect(() => {
     for (const id of settled.value ? open.filter((each) => !children[each]) : []) {
       ask("outline", { id }).then(

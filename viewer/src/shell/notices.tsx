@@ -22,7 +22,13 @@ export function Banners() {
     );
   }
   const ids = pair.value ? pair.value.split(".") : [modelId.value];
-  return <>{ids.map((id) => <Changed key={id} id={id} />)}</>;
+  return (
+    <>
+      {ids.map((id) => (
+        <Changed key={id} id={id} />
+      ))}
+    </>
+  );
 }
 
 function Changed({ id }: { id: string }) {

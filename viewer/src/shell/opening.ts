@@ -54,7 +54,10 @@ export function openDropped(dropped: DataTransfer): void {
     return entry ? filesIn(entry) : Promise.resolve(file ? [[file.name, file]] : []);
   });
   const label = labelOf([...dropped.files].map((file) => file.name));
-  open(label, Promise.all(gathered).then((lists) => lists.flat()));
+  open(
+    label,
+    Promise.all(gathered).then((lists) => lists.flat()),
+  );
 }
 
 async function filesIn(root: FileSystemEntry): Promise<Named[]> {
@@ -62,7 +65,9 @@ async function filesIn(root: FileSystemEntry): Promise<Named[]> {
   const entries = [root];
   for (const entry of entries) {
     if (entry.isFile) {
-      const file = await new Promise<File>((...done) => (entry as FileSystemFileEntry).file(...done));
+      const file = await new Promise<File>((...done) =>
+        (entry as FileSystemFileEntry).file(...done),
+      );
       files.push([entry.fullPath.slice(1), file]);
     } else if (entry.name !== ".git") {
       const reader = (entry as FileSystemDirectoryEntry).createReader();

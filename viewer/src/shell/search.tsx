@@ -102,7 +102,13 @@ export function Results() {
       <div class="strip">
         <strong role="status">{found ? plural(found.total, "hit") : "Search"}</strong>
         <span class="gap" />
-        <Button bare icon="up" label="Previous hit" shortcut="Shift+Enter" onClick={() => step(-1)} />
+        <Button
+          bare
+          icon="up"
+          label="Previous hit"
+          shortcut="Shift+Enter"
+          onClick={() => step(-1)}
+        />
         <Button bare icon="down" label="Next hit" shortcut="Enter" onClick={() => step(1)} />
         <Button bare icon="close" label="Clear search" onClick={() => go({ query: "" })} />
       </div>

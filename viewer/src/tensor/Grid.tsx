@@ -57,7 +57,11 @@ export function Grid({ asked, region, cursor }: Props) {
     const element = scroller.current;
     if (!cursor || !element || !width) return;
     const row = Math.floor(cursor.flat / region.columns);
-    const x = Math.max(0, (cursor.flat % region.columns) * cellWidth - (width - labelWidth - cellWidth) / 2) / across.gearing;
+    const x =
+      Math.max(
+        0,
+        (cursor.flat % region.columns) * cellWidth - (width - labelWidth - cellWidth) / 2,
+      ) / across.gearing;
     const y = Math.max(0, row * ROW_PIXELS - height / 3) / down.gearing;
     element.scrollTo(x, y);
     element.scrollIntoView({ block: "nearest" });
@@ -94,10 +98,23 @@ export function Grid({ asked, region, cursor }: Props) {
       tabIndex={0}
       ref={scroller}
       style={{ height: `${Math.min((region.rows + 1) * ROW_PIXELS + 16, 324)}px` }}
-      onScroll={({ currentTarget }) => setScrolled([currentTarget.scrollLeft, currentTarget.scrollTop])}
+      onScroll={({ currentTarget }) =>
+        setScrolled([currentTarget.scrollLeft, currentTarget.scrollTop])
+      }
     >
-      <div style={{ width: `${across.length + labelWidth}px`, height: `${down.length + ROW_PIXELS}px` }}>
-        <div class="window" style={{ width: `${Math.min(width, across.length + labelWidth)}px`, height: `${Math.min(height, down.length + ROW_PIXELS)}px` }}>
+      <div
+        style={{
+          width: `${across.length + labelWidth}px`,
+          height: `${down.length + ROW_PIXELS}px`,
+        }}
+      >
+        <div
+          class="window"
+          style={{
+            width: `${Math.min(width, across.length + labelWidth)}px`,
+            height: `${Math.min(height, down.length + ROW_PIXELS)}px`,
+          }}
+        >
           <div role="row" class="head">
             {line(
               "",

@@ -9,8 +9,16 @@ type Rgb = [number, number, number];
 
 /** Negative, zero and positive. Blue and orange stay apart for colour-blind readers. */
 const RAMPS: Record<"light" | "dark", [Rgb, Rgb, Rgb]> = {
-  light: [[24, 78, 180], [250, 250, 250], [204, 72, 8]],
-  dark: [[96, 165, 255], [22, 25, 31], [255, 150, 64]],
+  light: [
+    [24, 78, 180],
+    [250, 250, 250],
+    [204, 72, 8],
+  ],
+  dark: [
+    [96, 165, 255],
+    [22, 25, 31],
+    [255, 150, 64],
+  ],
 };
 const NAN: Rgb = [230, 0, 200];
 const INF: Rgb = [0, 180, 90];
@@ -33,12 +41,18 @@ function Picture({ heat, onPick }: { heat: Heat; onPick: Props["onPick"] }) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const ramp = RAMPS[theme.value];
   const { rows, columns, width, height, peak } = heat;
-  useLayoutEffect(() => canvas.current?.getContext("2d")?.putImageData(pixels(heat, ramp), 0, 0), [heat, ramp]);
+  useLayoutEffect(
+    () => canvas.current?.getContext("2d")?.putImageData(pixels(heat, ramp), 0, 0),
+    [heat, ramp],
+  );
   const pick = ({ offsetX, offsetY }: MouseEvent) => {
     const { clientWidth = 1, clientHeight = 1 } = canvas.current ?? {};
     const first = (share: number, cells: number, total: number) =>
       Math.ceil((Math.min(Math.floor(share * cells), cells - 1) * total) / cells);
-    onPick(first(offsetY / clientHeight, height, rows) * columns + first(offsetX / clientWidth, width, columns));
+    onPick(
+      first(offsetY / clientHeight, height, rows) * columns +
+        first(offsetX / clientWidth, width, columns),
+    );
   };
   return (
     <figure class="heat">
@@ -53,7 +67,10 @@ function Picture({ heat, onPick }: { heat: Heat; onPick: Props["onPick"] }) {
       />
       <figcaption>
         <span>{roughly(-peak)}</span>
-        <span class="ramp" style={{ background: `linear-gradient(90deg, ${ramp.map(css).join()})` }} />
+        <span
+          class="ramp"
+          style={{ background: `linear-gradient(90deg, ${ramp.map(css).join()})` }}
+        />
         <span>{roughly(peak)}</span>
         <span class="gap" />
         <span class="swatch" style={{ background: css(NAN) }} /> NaN
@@ -61,7 +78,8 @@ function Picture({ heat, onPick }: { heat: Heat; onPick: Props["onPick"] }) {
       </figcaption>
       <p class="small">
         Drawn as {whole(rows)}×{whole(columns)}.
-        {(rows > height || columns > width) && " A pixel shows the largest magnitude that it covers."}
+        {(rows > height || columns > width) &&
+          " A pixel shows the largest magnitude that it covers."}
       </p>
     </figure>
   );

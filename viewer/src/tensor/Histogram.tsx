@@ -20,7 +20,9 @@ export function Histogram({ bins, log }: { bins: Bins; log: boolean }) {
       >
         {counts.map((count, bin) => (
           <span key={bin} onPointerEnter={() => setHovered(bin)}>
-            <span style={{ height: count ? `max(1px, ${(height(count) / tallest) * 100}%)` : "0" }} />
+            <span
+              style={{ height: count ? `max(1px, ${(height(count) / tallest) * 100}%)` : "0" }}
+            />
           </span>
         ))}
       </div>

@@ -62,7 +62,8 @@ function Values({ header }: { header: TensorHeader }) {
     setSlice("");
     setCursor({ flat: index.reduce((flat, at, axis) => flat * (header.sizes[axis] ?? 1) + at, 0) });
   };
-  const saveAs = (suffix: string) => save("tensor", { ...asked, csv: suffix === "csv" }, `${header.name}.${suffix}`);
+  const saveAs = (suffix: string) =>
+    save("tensor", { ...asked, csv: suffix === "csv" }, `${header.name}.${suffix}`);
   return (
     <>
       <div class="actions">
@@ -94,7 +95,9 @@ function Values({ header }: { header: TensorHeader }) {
           />
         )}
         <Waiting answer={region} label="Slicing" />
-        {valid && pictured && <HeatMap asked={{ ...asked, slice }} onPick={(flat) => setCursor({ flat })} />}
+        {valid && pictured && (
+          <HeatMap asked={{ ...asked, slice }} onPick={(flat) => setCursor({ flat })} />
+        )}
         {valid && <Grid asked={{ ...asked, slice }} region={valid} cursor={cursor} />}
       </Section>
     </>
@@ -124,7 +127,9 @@ function Statistics({ answer, elements, onJump }: StatisticsProps) {
     Zeros: stats.zeros ? `${whole(stats.zeros)} (${percent(stats.zeros / elements)})` : "0",
     "NaN, Inf": `${whole(stats.nan)}, ${whole(stats.inf)}`,
   };
-  const text = Object.entries(tiles).map((pair) => pair.join(": ")).join("\n");
+  const text = Object.entries(tiles)
+    .map((pair) => pair.join(": "))
+    .join("\n");
   return (
     <Section title="Statistics" tools={<CopyButton what="statistics" text={text} />}>
       <dl class="tiles">
@@ -137,7 +142,9 @@ function Statistics({ answer, elements, onJump }: StatisticsProps) {
       </dl>
       {bad("NaN", stats.nan, stats.firstNan)}
       {bad("Inf", stats.inf, stats.firstInf)}
-      {stats.nan + stats.inf > 0 && <p class="small">Min, max, mean and std cover the finite values.</p>}
+      {stats.nan + stats.inf > 0 && (
+        <p class="small">Min, max, mean and std cover the finite values.</p>
+      )}
     </Section>
   );
 }
@@ -151,7 +158,10 @@ function Distribution({ asked }: { asked: TensorQuestion }) {
     [true, "Log"],
   ];
   return (
-    <Section title="Histogram" tools={<Choice label="Scale" options={options} value={log} onChange={setLog} />}>
+    <Section
+      title="Histogram"
+      tools={<Choice label="Scale" options={options} value={log} onChange={setLog} />}
+    >
       {bins.value && !bins.busy && <Histogram bins={bins.value} log={log} />}
       <Waiting answer={bins} label="Counting" />
     </Section>

@@ -33,5 +33,7 @@ export function Waiting({ answer, label }: { answer: Answer<unknown>; label: str
       </div>
     );
   }
-  return answer.busy ? <Progress label={label} share={answer.share} cancel={answer.cancel} /> : null;
+  return answer.busy ? (
+    <Progress label={label} share={answer.share} cancel={answer.cancel} />
+  ) : null;
 }

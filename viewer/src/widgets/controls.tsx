@@ -53,7 +53,12 @@ export function Choice<T>({ label, options, value, onChange }: ChoiceProps<T>) {
   return (
     <div class="choice" role="group" aria-label={label}>
       {options.map(([each, text]) => (
-        <button key={text} type="button" aria-pressed={each === value} onClick={() => onChange(each)}>
+        <button
+          key={text}
+          type="button"
+          aria-pressed={each === value}
+          onClick={() => onChange(each)}
+        >
           {text}
         </button>
       ))}

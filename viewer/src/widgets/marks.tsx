@@ -15,6 +15,25 @@ export function coloursOf(colours: Palette, category: string): [fill: string, ou
   return colours.categories[category] ?? colours.categories[""] ?? [colours.card, colours.edge];
 }
 
+const TILE_CATEGORIES = [
+  "layer",
+  "normalisation",
+  "tensor",
+  "math",
+  "activation",
+  "pool",
+  "quantisation",
+  "transform",
+  "control",
+];
+
+/** One of the cards' colours, for tiles that only need telling apart. */
+export function tileColours(number: number): { "--fill"?: string; "--outline"?: string } {
+  const category = TILE_CATEGORIES[number % TILE_CATEGORIES.length] ?? "";
+  const [fill, outline] = palette.value ? coloursOf(palette.value, category) : [];
+  return { "--fill": fill, "--outline": outline };
+}
+
 export function Swatch({ category }: { category: string }) {
   const [background, borderColor] = palette.value ? coloursOf(palette.value, category) : [];
   return <span class="swatch" style={{ background, borderColor }} />;

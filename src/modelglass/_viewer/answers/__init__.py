@@ -1,6 +1,6 @@
 """The questions that the page may ask, and the files that it may save.
 
-An answer is a function of a `Question` alone. viewer/src/protocol.ts has the type of each.
+An answer is a function of a `Question` alone. viewer/src/core/protocol.ts has the type of each.
 Tools that the first view does not need are imported by the answers that use them.
 """
 

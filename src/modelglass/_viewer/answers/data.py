@@ -37,10 +37,14 @@ class _Line(str):
 
 
 def listing(question: Question) -> Json:
-    return page(question.document, _asked(question), question.number("offset"), question.text("query"))
+    return page(
+        question.document, _asked(question), question.number("offset"), question.text("query")
+    )
 
 
-def page(document: Document, container: Data, offset: int = 0, query: str = "") -> Json:
+def page(
+    document: Document, container: Data, offset: int = 0, query: str = "", size: int = PAGE
+) -> Json:
     """The entries of a container. With a query, those whose key or own text holds it."""
     total = _count(container)
     pairs: Iterable[tuple[int, tuple[Any, Data]]] = enumerate(within(container))
@@ -52,7 +56,7 @@ def page(document: Document, container: Data, offset: int = 0, query: str = "") 
             or wanted in (item if isinstance(item, str) else _text(item)).lower()
         ]
         total = len(pairs)
-    entries = [_entry(document, at, *pair) for at, pair in islice(pairs, offset, offset + PAGE)]
+    entries = [_entry(document, at, *pair) for at, pair in islice(pairs, offset, offset + size)]
     return {"total": total, "entries": entries}
 
 
@@ -65,7 +69,9 @@ def whole_text(question: Question) -> str:
 
 
 def attributes_of(item: Item) -> dict[str, Data]:
-    return item.node.attributes if item.node else item.graph.attributes if item.kind == "graph" else {}
+    return (
+        item.node.attributes if item.node else item.graph.attributes if item.kind == "graph" else {}
+    )
 
 
 def root_named(document: Document, root: str) -> Data:
@@ -131,7 +137,12 @@ def _count(item: Data) -> int:
 
 
 def _entry(document: Document, at: int, key: object, item: Data) -> Json:
-    entry: Json = {"at": at, "key": shown(key_text(key), 300), "kind": _kind(item), "text": _text(item)}
+    entry: Json = {
+        "at": at,
+        "key": shown(key_text(key), 300),
+        "kind": _kind(item),
+        "text": _text(item),
+    }
     if not _is_short_list(item) and (count := _count(item)):
         entry["count"] = count
     if isinstance(item, Tensor):

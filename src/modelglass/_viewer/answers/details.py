@@ -55,7 +55,11 @@ def _item(document: Document, item: Item, inferred: Inferred) -> Json:
             [_port(document, key, "", inferred, side) for key in keys[:_MAX_PORTS]]
             for side, keys in zip(("in", "out"), tree.boundary(item), strict=True)
         ]
-        return answer | {"inputs": ports[0], "outputs": ports[1], "python": _group_code(document, item)}
+        return answer | {
+            "inputs": ports[0],
+            "outputs": ports[1],
+            "python": _group_code(document, item),
+        }
 
     def slots(values: Sequence[Value | None], labels: Sequence[str], side: str) -> list[Json]:
         return [
@@ -95,7 +99,9 @@ def _port(document: Document, key: str, label: str, inferred: Inferred, side: st
     tree = hierarchy(document)
     value = tree.value(key) or Value()
     producer, consumers = tree.ends(key)
-    ends = {"in": [producer] if producer and not value.tensor else [], "out": consumers, "": []}[side]
+    ends = {"in": [producer] if producer and not value.tensor else [], "out": consumers, "": []}[
+        side
+    ]
     dtype, shape = inferred.get(value, (None, None))
     guessed = shape is not None and shape != value.shape
     return {

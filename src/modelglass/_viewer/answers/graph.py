@@ -49,6 +49,7 @@ def scene(question: Question) -> Json:
         "labels": drawn.labels,
         "complete": complete,
         "trees": _tree_count(entered),
+        "ensembles": [item.id for item in entered.children if _tree_count(item)],
         "trail": [link(item) for item in (*entered.ancestors(), entered)],
         "roots": [link(root) for root in hierarchy(document).roots],
     }
@@ -132,7 +133,9 @@ def _tree_count(item: Item) -> int:
 def outline(question: Question) -> list[Json]:
     """The children of an item, or the graphs if none is named."""
     key = question.text("id")
-    items = item_named(question.document, key).children if key else hierarchy(question.document).roots
+    items = (
+        item_named(question.document, key).children if key else hierarchy(question.document).roots
+    )
     return [link(item) for item in items]
 
 

@@ -1,10 +1,12 @@
 """From the ids that the page holds to the parts of a model, and back."""
 
+import re
 from collections.abc import Iterator, Mapping
 
-from modelglass._core import Model, Tensor, Value
+from modelglass._core import Error, Model, Tensor, Value
 from modelglass._core.data import find
 from modelglass._core.graph import Shape
+from modelglass._core.model import has_computation
 from modelglass._core.text import printable, shorten
 from modelglass._tools.hierarchy import Hierarchy, Item
 from modelglass._viewer.document import Document, Json, NotFoundError, remembered
@@ -12,6 +14,7 @@ from modelglass._viewer.question import Question
 
 _NAME_CHARACTERS = 2000
 _QUICK_INFERENCE_NODES = 2500
+_SIZES = re.compile(r"[0-9]{1,18}(?: *[x×, ] *[0-9]{1,18})*")
 
 Inferred = Mapping[Value, tuple[str | None, Shape | None]]
 
@@ -115,7 +118,21 @@ def inferred_for(question: Question) -> tuple[Inferred, tuple[str, ...] | None]:
 
 @remembered(keep=4)
 def inferred(document: Document, pins: tuple[str, ...]) -> Inferred:
-    return {}
+    if not has_computation(document.model):
+        return {}
+    from modelglass._tools.shapes import infer_shapes
+
+    return infer_shapes(document.model, pinned_shapes(pins))
+
+
+def pinned_shapes(pins: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
+    """Each pin is written as for `info --shape`."""
+    shapes = {}
+    for name, _, sizes in (pin.rpartition("=") for pin in pins):
+        if not _SIZES.fullmatch(sizes):
+            raise Error(f"{name} needs sizes such as 1x128, not {sizes!r}")
+        shapes[name] = tuple(map(int, re.findall("[0-9]+", sizes)))
+    return shapes
 
 
 @remembered()

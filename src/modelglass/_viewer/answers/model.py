@@ -4,12 +4,13 @@ import os
 from dataclasses import asdict
 
 import modelglass
-from modelglass._core import Object
+from modelglass._core import Data, Object
 from modelglass._core.model import has_computation
 from modelglass._core.text import shape_text
 from modelglass._tools.drawing.style import FONT, METRICS, THEMES
 from modelglass._viewer.answers.lookup import (
     models_within,
+    pinned_shapes,
     shown,
     tensor_list,
     tensor_users,
@@ -35,7 +36,7 @@ def overview(question: Question) -> Json:
         "local": all(map(os.path.isabs, model.files)),
         "computation": has_computation(model),
         "tensors": len(model.tensors),
-        "data": any(each.data is not None for _, each in within),
+        "data": _data_type([each.data for _, each in within if each.data is not None]),
         "vocabularies": [shown(path) for path, each in within if each.vocabulary is not None],
         "firstView": first_view(question.document),
         "python": opening_code(question.document),
@@ -46,6 +47,14 @@ def overview(question: Question) -> Json:
             "themes": {name: theme._asdict() for name, theme in THEMES.items()},
         },
     }
+
+
+def _data_type(held: list[Data]) -> str:
+    if len(held) != 1:
+        return "parts" if held else ""
+    return (
+        shown(held[0].type if isinstance(held[0], Object) else type(held[0]).__name__) or "object"
+    )
 
 
 def first_view(document: Document) -> str:

@@ -83,7 +83,9 @@ def header(question: Question) -> Json:
         "numeric": tensor.dtype in DTYPES or _decoded_to_numbers(tensor),
         "affine": quantization is not None and quantization.scheme not in ("block", "palette"),
         "quantization": quantization_facts(document, quantization),
-        "sharing": [tensor_link(document, each) for each in _sharing(document, tensor)[:_MAX_LINKS]],
+        "sharing": [
+            tensor_link(document, each) for each in _sharing(document, tensor)[:_MAX_LINKS]
+        ],
         "users": [link(item) for item in tensor_users(document).get(tensor, [])[:_MAX_LINKS]],
         "python": f"{opening_code(document)}\narray = model.tensors[{key!r}].numpy()",
     }

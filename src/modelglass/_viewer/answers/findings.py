@@ -1,0 +1,135 @@
+"""What `check` and `scan` find, and the cards and tensors to mark for it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from modelglass._core import Finding
+from modelglass._core.tensor import fault_of
+from modelglass._tools.hierarchy import Item
+from modelglass._tools.progress import Progress
+from modelglass._viewer.answers.lookup import (
+    hierarchy,
+    items_by_name,
+    shown,
+    tensor_list,
+    tensor_numbers,
+    tensor_users,
+    with_ancestors,
+)
+from modelglass._viewer.answers.tensors import known_stats
+from modelglass._viewer.document import Document, Json, remembered
+from modelglass._viewer.question import Question
+
+if TYPE_CHECKING:
+    from modelglass._tools.scan import Import
+
+_MAX_LISTED = 1000
+_BADGES = {"nan": "nan", "inf": "inf", "all-zero": "zeros", "missing-data": "missing"}
+_SCAN_BADGES = {"dangerous": "code", "review": "review"}
+
+
+def findings(question: Question) -> Json:
+    return _findings(question.document, question.flag("values"), progress=question.progress)
+
+
+@remembered(keep=2)
+def _findings(document: Document, values: bool, *, progress: Progress | None) -> Json:
+    from modelglass._tools.check import check
+    from modelglass._tools.scan import VERDICTS, scan
+
+    model = document.model
+    report, (scanned,) = check(model, values=values, progress=progress), scan(model).files
+    known_stats(document).update(
+        {(model.tensors[key], False): stats for key, stats in report.stats.items()}
+    )
+    tensor_badges = _tensor_badges(document, report.findings)
+    return {
+        "checked": values,
+        "findings": [_listed(document, each) for each in report.findings[:_MAX_LISTED]],
+        "moreFindings": len(report.findings[_MAX_LISTED:]),
+        "counts": Counter(each.severity for each in report.findings),
+        "verdict": scanned.verdict,
+        "meaning": f"{VERDICTS[scanned.verdict].capitalize()}.",
+        "unread": list(map(shown, scanned.unread[:10])),
+        "imports": list(map(_import, scanned.imports[:_MAX_LISTED])),
+        "moreImports": len(scanned.imports[_MAX_LISTED:]),
+        "badges": _card_badges(document, report.findings, tensor_badges, scanned.imports),
+        "tensorBadges": tensor_badges,
+    }
+
+
+def _listed(document: Document, finding: Finding) -> Json:
+    number = tensor_numbers(document).get(finding.subject, -1)
+    items = _items_about(document, finding.subject)
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "message": shown(finding.message),
+        "subject": shown(finding.subject),
+        "tensor": number,
+        "item": items[0].id if items else "",
+    }
+
+
+def _import(found: Import) -> Json:
+    return {
+        "name": shown(found.name),
+        "verdict": found.verdict,
+        "reason": shown(found.reason),
+        "calls": list(map(shown, found.calls)),
+    }
+
+
+def _items_about(document: Document, subject: str) -> list[Item]:
+    """The users of the tensor with this name, or else the node."""
+    if (tensor := document.model.tensors.get(subject)) is not None:
+        return tensor_users(document).get(tensor, [])
+    item = items_by_name(document).get(subject) if subject else None
+    return [item] if item else []
+
+
+def _tensor_badges(document: Document, found: list[Finding]) -> dict[int, list[str]]:
+    """Zeros are marked even where they are no fault, as in a bias: the user asks to see them."""
+    numbers = tensor_numbers(document)
+    badges = {
+        number: ["missing"]
+        for number, (_, tensor) in enumerate(tensor_list(document))
+        if (fault := fault_of(tensor)) and fault.code in ("missing-data", "truncated")
+    }
+    for finding in found:
+        badge = _BADGES.get(finding.code, "fault" if finding.severity == "error" else "")
+        number = numbers.get(finding.subject)
+        if badge and number is not None and "missing" not in badges.get(number, ()):
+            badges.setdefault(number, []).append(badge)
+    return badges
+
+
+def _card_badges(
+    document: Document,
+    found: list[Finding],
+    tensor_badges: dict[int, list[str]],
+    imports: list[Import],
+) -> dict[str, list[str]]:
+    """By the id of each card, whether the node's own or that of a group around it."""
+    harmless = {(each.subject, each.code) for each in found if each.severity == "info"}
+    marked: list[tuple[Item, str]] = []
+    for number, kinds in tensor_badges.items():
+        key = tensor_list(document)[number][0]
+        grave = [kind for kind in kinds if kind != "zeros" and (key, kind) not in harmless]
+        marked += [(item, kind) for kind in grave for item in _items_about(document, key)]
+    for finding in found:
+        if finding.severity == "error" and finding.subject not in document.model.tensors:
+            marked += [(item, "fault") for item in _items_about(document, finding.subject)]
+    doubtful = {each.name: each.verdict for each in imports if each.verdict in _SCAN_BADGES}
+    for item in hierarchy(document).walk() if doubtful else ():
+        name = f"{item.node.domain}.{item.node.op}".lstrip(".") if item.node else ""
+        marked += [(item, _SCAN_BADGES[doubtful[name]])] if name in doubtful else []
+
+    badges: dict[str, list[str]] = {}
+    for item, kind in marked:
+        for key in with_ancestors(document, item):
+            if kind not in badges.setdefault(key, []):
+                badges[key].append(kind)
+    return badges

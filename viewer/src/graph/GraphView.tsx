@@ -1,0 +1,40 @@
+import { useMemo } from "preact/hooks";
+import { useDrawn } from "../core/model";
+import type { Overview } from "../core/protocol";
+import { theme } from "../core/theme";
+import { useKeys } from "../shell/shortcuts";
+import { Waiting } from "../widgets/Waiting";
+import { graphKeys } from "./actions";
+import type { Look } from "./brush";
+import { Canvas } from "./Canvas";
+import { Minimap } from "./Minimap";
+import { scene, sceneAnswer } from "./state";
+import { Toolbar, Zoom } from "./Toolbar";
+
+export function GraphView({ model: { style } }: { model: Overview }) {
+  const shown = scene.value;
+  const look = useMemo(() => lookOf(style), [style, theme.value]);
+  useKeys(shown ? graphKeys(shown) : {});
+  useDrawn(sceneAnswer.value.error !== undefined);
+  return (
+    <>
+      <Toolbar scene={shown} />
+      <div class="stage" aria-busy={sceneAnswer.value.busy}>
+        {shown && <Canvas scene={shown} look={look} />}
+        {shown && shown.byId.size > 0 && <Minimap scene={shown} look={look} />}
+        {shown && <Zoom />}
+        <div class="over">
+          {shown?.byId.size === 0 && <p class="hint">This graph has no nodes.</p>}
+          <Waiting answer={sceneAnswer.value} label="Laying out" />
+        </div>
+      </div>
+    </>
+  );
+}
+
+function lookOf({ font, metrics, themes }: Overview["style"]): Look {
+  const variables = getComputedStyle(document.documentElement);
+  const tones: Record<string, string> = {};
+  const tone = (name: string) => (tones[name] ??= variables.getPropertyValue(`--${name}`));
+  return { font, metrics, colours: themes[theme.peek()], tone };
+}

@@ -1,0 +1,81 @@
+/** The whole scene in small, with the window marked. A very long scene is squeezed to fit. */
+import { computed } from "@preact/signals";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import { Brush, sized, type Look } from "./brush";
+import { camera, centredOn, move, visible } from "./camera";
+import { paintSpecks } from "./paint";
+import type { Scene } from "./scene";
+import { emphasis } from "./state";
+
+const LONGEST = 190;
+const SHORTEST = 56;
+
+export function Minimap({ scene, look }: { scene: Scene; look: Look }) {
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const marker = useRef<HTMLDivElement>(null);
+  const { width, height } = scene.bounds;
+  const scale = LONGEST / Math.max(width, height);
+  const [across, down] = [Math.max(scale, SHORTEST / width), Math.max(scale, SHORTEST / height)];
+  const needed = useMemo(
+    () =>
+      computed(() => {
+        const shown = visible.value;
+        return (
+          shown.x > 20 ||
+          shown.y > 20 ||
+          shown.x + shown.width < width - 20 ||
+          shown.y + shown.height < height - 20
+        );
+      }),
+    [scene],
+  );
+
+  useEffect(() => {
+    const context = canvas.current?.getContext("2d");
+    if (!context) return;
+    const ratio = sized(context.canvas, width * across, height * down);
+    context.reset();
+    context.scale(across * ratio, down * ratio);
+    paintSpecks(new Brush(context, look, across), scene.cards.all, emphasis.value, down);
+  }, [scene, look, emphasis.value]);
+
+  useEffect(
+    () =>
+      visible.subscribe((shown) => {
+        const inset = (share: number) => `${Math.max(0, share) * 100}%`;
+        marker.current?.style.setProperty(
+          "inset",
+          [
+            shown.y / height,
+            1 - (shown.x + shown.width) / width,
+            1 - (shown.y + shown.height) / height,
+            shown.x / width,
+          ]
+            .map(inset)
+            .join(" "),
+        );
+      }),
+    [scene],
+  );
+
+  const onPointer = (event: PointerEvent) => {
+    const element = event.currentTarget as HTMLElement;
+    if (event.type === "pointerdown") element.setPointerCapture(event.pointerId);
+    else if (!element.hasPointerCapture(event.pointerId)) return;
+    const { left, top } = element.getBoundingClientRect();
+    move(
+      centredOn((event.clientX - left) / across, (event.clientY - top) / down, camera.peek().scale),
+    );
+  };
+  return (
+    <div class="minimap" hidden={!needed.value}>
+      <div role="img" aria-label="Minimap" onPointerDown={onPointer} onPointerMove={onPointer}>
+        <canvas
+          ref={canvas}
+          style={{ width: `${width * across}px`, height: `${height * down}px` }}
+        />
+        <div ref={marker} />
+      </div>
+    </div>
+  );
+}

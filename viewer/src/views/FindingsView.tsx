@@ -1,0 +1,115 @@
+/** What is broken in the model, and what loading it would run. */
+import type { ComponentChildren } from "preact";
+import { plural, whole } from "../core/format";
+import { checkWanted, findings, report, useDrawn, weightCheck } from "../core/model";
+import { show } from "../core/navigation";
+import { offline } from "../core/offline";
+import type { Finding, Findings, Overview } from "../core/protocol";
+import { current } from "../core/session";
+import { Section } from "../panel/parts";
+import { Button } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { Waiting } from "../widgets/Waiting";
+
+const TONES: Record<string, "good" | "warning" | "error"> = {
+  clean: "good",
+  review: "warning",
+  unread: "warning",
+  dangerous: "error",
+};
+
+export function FindingsView({ model }: { model: Overview }) {
+  const found = report.value;
+  useDrawn(Boolean(found ?? findings.value.error));
+  if (!found) return <Waiting answer={findings.value} label="Checking" />;
+  return (
+    <div class="sheet">
+      <Section title="What loading it would run">
+        <Verdict
+          tone={TONES[found.verdict] ?? "warning"}
+          title={found.verdict}
+          text={[found.meaning, ...found.unread].join(" ")}
+        />
+        {found.imports.map(({ name, verdict, reason, calls }, at) => (
+          <div key={at} class="finding">
+            <span class={`tag ${TONES[verdict]}`}>{verdict}</span>
+            <div>
+              <code>{name}</code> <span class="muted">{reason}</span>
+              {verdict !== "clean" && calls.length > 0 && <pre>{calls.join("\n")}</pre>}
+            </div>
+          </div>
+        ))}
+        {found.moreImports > 0 && (
+          <p class="hint">modelglass scan lists {whole(found.moreImports)} more.</p>
+        )}
+      </Section>
+      <Section title="What is broken">
+        <Damage found={found} weights={model.tensors > 0} />
+        {found.findings.map((finding, at) => (
+          <FindingRow key={at} finding={finding} />
+        ))}
+        {found.moreFindings > 0 && (
+          <p class="hint">modelglass check lists {whole(found.moreFindings)} more.</p>
+        )}
+      </Section>
+    </div>
+  );
+}
+
+function Verdict(props: {
+  tone: string;
+  title: string;
+  text: string;
+  children?: ComponentChildren;
+}) {
+  return (
+    <div class={`verdict ${props.tone}`}>
+      <Icon name={props.tone === "good" ? "check" : props.tone === "error" ? "error" : "warning"} />
+      <div>
+        <strong>{props.title}</strong>
+        <p>{props.text}</p>
+      </div>
+      {props.children}
+    </div>
+  );
+}
+
+function Damage({ found: { counts, checked }, weights }: { found: Findings; weights: boolean }) {
+  const serious = (["error", "warning"] as const).filter((severity) => counts[severity]);
+  const title = serious.map((severity) => plural(counts[severity] ?? 0, severity)).join(", ");
+  const unread = weights && !checked;
+  const scope = !weights
+    ? "The structure was checked."
+    : checked
+      ? "The structure and every value were checked."
+      : "The structure was checked. The values have not been read.";
+  const { busy, cancelled, error } = weightCheck.value;
+  return (
+    <Verdict tone={serious[0] ?? "good"} title={title || "Nothing found"} text={scope}>
+      <Waiting answer={weightCheck.value} label="Checking" />
+      {unread && !offline && !busy && !cancelled && !error && (
+        <Button primary label="Check weights" onClick={() => (checkWanted.value = current.value)} />
+      )}
+    </Verdict>
+  );
+}
+
+function FindingRow({ finding }: { finding: Finding }) {
+  const { severity, code, subject, message, tensor, item } = finding;
+  return (
+    <div class="finding">
+      <span class={`tag ${severity}`}>{severity}</span>
+      <div>
+        {tensor >= 0 || item ? (
+          <button type="button" class="link" onClick={() => show(finding)}>
+            {subject}
+          </button>
+        ) : (
+          <strong>{subject}</strong>
+        )}
+        <p>{message}</p>
+      </div>
+      <code class="muted">{code}</code>
+    </div>
+  );
+}

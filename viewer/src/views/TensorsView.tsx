@@ -1,0 +1,294 @@
+/** Every tensor, as a tree or a flat table. */
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { bytesText, countText, naturalOrder, percent, plural, whole } from "../core/format";
+import { checkWanted, diff, report, side, tensors, useDrawn, weightCheck } from "../core/model";
+import { selectTensor } from "../core/navigation";
+import { offline } from "../core/offline";
+import type { Mark, Overview, TensorRecord } from "../core/protocol";
+import { route } from "../core/route";
+import { current } from "../core/session";
+import { Button, Choice, Filter } from "../widgets/controls";
+import { Icon } from "../widgets/Icon";
+import { List, Twisty } from "../widgets/List";
+import { Bar, ChangeMark } from "../widgets/marks";
+import { Waiting } from "../widgets/Waiting";
+import {
+  byName,
+  firstOpen,
+  growTree,
+  linesOf,
+  stepsOf,
+  type Branch,
+  type Line,
+} from "./tensorTree";
+
+const FIRST_ROWS = 36;
+const COLUMNS = ["Name", "Shape", "Type", "Elements", "Size"] as const;
+type Column = (typeof COLUMNS)[number];
+const FLAGS: Record<string, [text: string, tone: string]> = {
+  nan: ["NaN", "error"],
+  inf: ["Inf", "error"],
+  zeros: ["all zero", "warning"],
+  missing: ["no data", "warning"],
+  fault: ["damaged", "error"],
+};
+
+export function TensorsView({ model }: { model: Overview }) {
+  const { value, error } = tensors.value;
+  useDrawn(Boolean(value ?? error));
+  return value ? (
+    <Table model={model} records={value} />
+  ) : (
+    <Waiting answer={tensors.value} label="Listing" />
+  );
+}
+
+function Table({ model, records }: { model: Overview; records: TensorRecord[] }) {
+  const [filter, setFilter] = useState("");
+  const [flat, setFlat] = useState(false);
+  const [flaggedOnly, setFlaggedOnly] = useState(false);
+  const [sort, setSort] = useState({ column: "Name" as Column, sign: 1 });
+  const [toggles, setToggles] = useState<Record<string, boolean>>({});
+  const flags = report.value?.tensorBadges;
+  const marks = diff.value.value?.tensorMarks[side.value];
+  const narrowed = filter !== "" || flaggedOnly;
+
+  const root = useMemo(() => {
+    const words = filter.toLowerCase().split(/\s+/);
+    return growTree(records, (record, tensor) => {
+      const text = filter && record.slice(0, 3).join(" ").toLowerCase();
+      if ((flaggedOnly && !flags?.[tensor]) || !words.every((word) => text.includes(word)))
+        return undefined;
+      return flat ? [record[0]] : stepsOf(record);
+    });
+  }, [records, filter, flat, flaggedOnly && flags]);
+  const usual = useMemo(() => firstOpen(root, FIRST_ROWS), [root]);
+  const isOpen = ({ key }: Branch) => toggles[key] ?? (narrowed || usual.has(key));
+  const lines = useMemo(() => linesOf(root, isOpen, orderOf(sort, records)), [root, toggles, sort]);
+  const { leaves, signs } = useMemo(() => survey(root, flags, marks), [root, flags, marks]);
+  const total = useMemo(() => records.reduce((sum, record) => sum + record[6], 0), [records]);
+
+  const setOpen = (branch: Branch | undefined, open: boolean) =>
+    branch && setToggles({ ...toggles, [branch.key]: open });
+  const selected = route.value.tensor;
+  useEffect(() => {
+    const around: Record<string, boolean> = {};
+    for (let at = leaves.get(selected)?.parent; at?.parent; at = at.parent)
+      if (!isOpen(at)) around[at.key] = true;
+    if (Object.keys(around).length) setToggles({ ...toggles, ...around });
+  }, [selected]);
+
+  return (
+    <>
+      <div class="strip">
+        <Filter
+          label="Filter tensors"
+          value={filter}
+          onInput={(text) => {
+            setFilter(text);
+            setToggles({});
+          }}
+        />
+        <Choice
+          label="Arrangement"
+          options={[
+            [false, "Tree"],
+            [true, "Flat"],
+          ]}
+          value={flat}
+          onChange={setFlat}
+        />
+        <span class="gap" />
+        {!offline && <WeightCheck listing={flaggedOnly} onList={setFlaggedOnly} />}
+      </div>
+      <div class="table tensors">
+        <div class="columns">
+          {COLUMNS.map((column) => (
+            <button
+              key={column}
+              type="button"
+              aria-label={`Sort by ${column.toLowerCase()}`}
+              onClick={() =>
+                setSort({
+                  column,
+                  sign: column === sort.column ? -sort.sign : COLUMNS.indexOf(column) < 3 ? 1 : -1,
+                })
+              }
+            >
+              {column}
+              {column === sort.column && <Icon name={sort.sign > 0 ? "up" : "down"} />}
+            </button>
+          ))}
+          <span>Share</span>
+        </div>
+        {!lines.length && (
+          <p class="hint">
+            {flaggedOnly && !filter
+              ? report.value?.checked
+                ? "No tensor has NaN, Inf or only zeros."
+                : ""
+              : "Nothing matches."}
+          </p>
+        )}
+        <List
+          label="Tensors"
+          count={lines.length}
+          selected={selected < 0 ? -1 : lines.findIndex(({ branch }) => branch.tensor === selected)}
+          onExpand={(index, open) => setOpen(lines[index]?.branch, open)}
+          onChoose={(index) => {
+            const { branch } = lines[index] as Line;
+            if (branch.tensor < 0) setOpen(branch, !isOpen(branch));
+            else selectTensor(branch.tensor);
+          }}
+          row={(index) => {
+            const line = lines[index] as Line;
+            const { branch } = line;
+            return (
+              <Cells
+                line={line}
+                record={records[branch.tensor]}
+                open={isOpen(branch)}
+                total={total}
+                signs={signs.get(branch)}
+              />
+            );
+          }}
+        />
+      </div>
+      <p class="status">
+        {narrowed && `${whole(root.tensors)} of `}
+        {plural(records.length, "tensor")} · {countText(root.elements)} elements ·{" "}
+        {bytesText(root.bytes)}
+        {!model.computation && " · This file holds weights and no graph."}
+      </p>
+    </>
+  );
+}
+
+function orderOf(
+  { column, sign }: { column: Column; sign: number },
+  records: TensorRecord[],
+): typeof byName {
+  const text = (field: 1 | 2) => (a: Branch, b: Branch) =>
+    naturalOrder(records[a.tensor]?.[field] ?? "", records[b.tensor]?.[field] ?? "");
+  const size = (field: "elements" | "bytes") => (a: Branch, b: Branch) => {
+    const of = (each: Branch) => records[each.tensor]?.[field === "bytes" ? 4 : 3] ?? each[field];
+    return of(a) - of(b);
+  };
+  const compare = {
+    Name: byName,
+    Shape: text(2),
+    Type: text(1),
+    Elements: size("elements"),
+    Size: size("bytes"),
+  }[column];
+  return (a, b) => sign * compare(a, b) || byName(a, b);
+}
+
+interface Signs {
+  flags: Set<string>;
+  mark?: Mark;
+}
+
+/** Each tensor's leaf, and the signs of every branch: a group shows those of the tensors in it. */
+function survey(
+  root: Branch,
+  flags: Record<number, string[]> = {},
+  marks: Record<number, Signs["mark"]> = {},
+) {
+  const leaves = new Map<number, Branch>();
+  const signs = new Map<Branch, Signs>();
+  const pending = [root];
+  for (const branch of pending) {
+    for (const child of branch.children) pending.push(child);
+    leaves.set(branch.tensor, branch);
+    const [own, mark] = [flags[branch.tensor], marks[branch.tensor]];
+    for (let at = own || mark ? branch : undefined; at; at = at.parent) {
+      const found = signs.get(at) ?? { flags: new Set() };
+      own?.forEach((flag) => found.flags.add(flag));
+      if (mark) found.mark = at === branch ? mark : "changed";
+      signs.set(at, found);
+    }
+  }
+  leaves.delete(-1);
+  return { leaves, signs };
+}
+
+interface CellsProps {
+  line: Line;
+  record?: TensorRecord;
+  open: boolean;
+  total: number;
+  signs?: Signs;
+}
+
+function Cells({ line: { branch, depth }, record, open, total, signs }: CellsProps) {
+  const [name, dtype, shape, elements = branch.elements, bytes = branch.bytes, , , role, tiedTo] =
+    record ?? [];
+  const share = branch.bytes / (total || 1);
+  return (
+    <>
+      <span class="cell">
+        <Twisty depth={depth} open={record ? undefined : open} />
+        <span class={record ? "name tail" : "name tail strong"} title={name ?? branch.label}>
+          <bdi>{branch.label}</bdi>
+        </span>
+        {!record && <span class="aside">{whole(branch.tensors)}</span>}
+        {tiedTo && (
+          <span class="tag" title={`Tied to ${tiedTo}`}>
+            tied
+          </span>
+        )}
+        {(role === "masks" || role === "buffers") && <span class="tag">{role.slice(0, -1)}</span>}
+        {[...(signs?.flags ?? [])].map((flag) => (
+          <span key={flag} class={`tag ${FLAGS[flag]?.[1]}`}>
+            {FLAGS[flag]?.[0]}
+          </span>
+        ))}
+        <ChangeMark mark={signs?.mark} />
+      </span>
+      <span class="name" title={shape}>
+        {shape}
+      </span>
+      <span class="name muted" title={dtype}>
+        {dtype}
+      </span>
+      <span class="figure" title={whole(elements)}>
+        {countText(elements)}
+      </span>
+      <span class="figure" title={plural(bytes, "byte")}>
+        {bytesText(bytes)}
+      </span>
+      <span class="cell">
+        <Bar share={share} />
+        <span class="figure muted share">{share ? percent(share) : ""}</span>
+      </span>
+    </>
+  );
+}
+
+/** Reads every value if that has not been done, and lists the tensors that look wrong. */
+function WeightCheck({
+  listing,
+  onList,
+}: {
+  listing: boolean;
+  onList: (listing: boolean) => void;
+}) {
+  const count = Object.keys(report.value?.tensorBadges ?? {}).length;
+  const check = () => {
+    checkWanted.value = current.value;
+    onList(!listing);
+  };
+  return (
+    <>
+      <Waiting answer={weightCheck.value} label="Checking" />
+      {report.value?.checked && (
+        <span class={count ? "tag warning" : "muted name"} role="status">
+          {count ? `${whole(count)} flagged` : "No NaN, Inf or all zeros"}
+        </span>
+      )}
+      <Button icon="check" label="Check weights" pressed={listing} onClick={check} />
+    </>
+  );
+}

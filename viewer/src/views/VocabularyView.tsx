@@ -1,0 +1,19 @@
+import { useState } from "preact/hooks";
+import type { Overview } from "../core/protocol";
+import { Choice } from "../widgets/controls";
+import { TableView } from "./TableView";
+
+export function VocabularyView({ model: { vocabularies } }: { model: Overview }) {
+  const [shown, setShown] = useState(0);
+  const options = vocabularies.map<[number, string]>((name, at) => [at, name || "model"]);
+  return (
+    <>
+      {options.length > 1 && (
+        <div class="strip">
+          <Choice label="Vocabulary" options={options} value={shown} onChange={setShown} />
+        </div>
+      )}
+      <TableView key={shown} place={{ root: "vocabulary", path: [shown] }} noun="piece" />
+    </>
+  );
+}

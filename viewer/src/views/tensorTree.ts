@@ -1,0 +1,115 @@
+/** Tensors as a tree, by the steps of their names. */
+import { naturalOrder } from "../core/format";
+import type { TensorRecord } from "../core/protocol";
+
+export interface Branch {
+  label: string;
+  /** Unique within the tree. */
+  key: string;
+  /** The tensor's number, or -1 for a group. */
+  tensor: number;
+  /** Totals, in which tied tensors count once. */
+  tensors: number;
+  elements: number;
+  bytes: number;
+  children: Branch[];
+  parent?: Branch;
+}
+
+const MAX_STEPS = 24;
+const OPTIMISER = "Optimiser state";
+
+/** Each step keeps the dot or slash after it, so that merged steps read as the name does. */
+export function stepsOf([name, , , , , , , role]: TensorRecord): string[] {
+  const steps = name.match(/[./]*[^./]+[./]?/g) ?? [name];
+  const kept = [...steps.slice(0, MAX_STEPS), steps.slice(MAX_STEPS).join("")].filter(Boolean);
+  return role === "optimizer" ? [`${OPTIMISER}: `, ...kept] : kept.length ? kept : [""];
+}
+
+/** `steps` gives the path of a tensor, or nothing to leave it out. Lone children merge upwards. */
+export function growTree(
+  records: TensorRecord[],
+  steps: (record: TensorRecord, tensor: number) => string[] | undefined,
+): Branch {
+  const sprout = (label: string, key: string, tensor: number, parent?: Branch): Branch => {
+    const branch = { label, key, tensor, tensors: 0, elements: 0, bytes: 0, children: [], parent };
+    parent?.children.push(branch);
+    return branch;
+  };
+  const root = sprout("", "", -1);
+  const groups = new Map<string, Branch>();
+  records.forEach((record, tensor) => {
+    const path = steps(record, tensor);
+    if (!path) return;
+    let at = root;
+    for (const step of path.slice(0, -1)) {
+      const key = `${at.key}\n${step}`;
+      at = groups.get(key) ?? sprout(step, key, -1, at);
+      groups.set(key, at);
+    }
+    const leaf = sprout(path.at(-1) ?? "", String(tensor), tensor, at);
+    for (let each: Branch | undefined = leaf; each; each = each.parent) {
+      each.tensors += 1;
+      each.elements += record[5];
+      each.bytes += record[6];
+    }
+  });
+  const pending = [...root.children];
+  for (const branch of pending) {
+    for (
+      let only = branch.children[0];
+      only && branch.children.length === 1;
+      only = branch.children[0]
+    ) {
+      Object.assign(branch, { ...only, label: branch.label + only.label, parent: branch.parent });
+    }
+    if (branch.tensor < 0) branch.label = branch.label.replace(/([./]|: )$/, "");
+    for (const child of branch.children) pending.push(Object.assign(child, { parent: branch }));
+  }
+  return root;
+}
+
+export const byName = (a: Branch, b: Branch): number =>
+  Number(a.label.startsWith(OPTIMISER)) - Number(b.label.startsWith(OPTIMISER)) ||
+  naturalOrder(a.label, b.label);
+
+/** Open the largest groups for as long as the rows fit a screen. Of numbered ones, the first. */
+export function firstOpen(root: Branch, most: number): Set<string> {
+  const open = new Set<string>();
+  const sample = ({ children }: Branch) => {
+    const groups = children.filter((each) => each.tensor < 0).sort(byName);
+    const first = groups.find((each) => /\d$/.test(each.label));
+    const stem = (each?: Branch) => each?.label.replace(/\d+$/, "");
+    return groups.filter((each) => each === first || stem(each) !== stem(first));
+  };
+  let rows = root.children.length;
+  const pending = sample(root);
+  for (const group of pending) {
+    if (rows > 3 && rows + group.children.length > most) continue;
+    open.add(group.key);
+    rows += group.children.length;
+    for (const child of sample(group)) pending.push(child);
+  }
+  return open;
+}
+
+export interface Line {
+  branch: Branch;
+  depth: number;
+}
+
+export function linesOf(
+  root: Branch,
+  isOpen: (branch: Branch) => boolean,
+  order: typeof byName,
+): Line[] {
+  const lines: Line[] = [];
+  const add = (parent: Branch, depth: number) => {
+    for (const branch of parent.children.sort(order)) {
+      lines.push({ branch, depth });
+      if (branch.tensor < 0 && isOpen(branch)) add(branch, depth + 1);
+    }
+  };
+  add(root, 0);
+  return lines;
+}
