@@ -20,7 +20,7 @@ _BUFFER = re.compile(
 _MASK = re.compile(r"(?:mask|att(?:n|ention)\.(?:masked_)?bias)$")
 _QUANTIZATION = re.compile(
     r"(?:[._]zero_point|(?:weight|input)_scale(?:_inv|_2)?|\.weight_shape|\.qzeros|[._]g_idx"
-    r"|\.(?:nested_)?(?:absmax|quant_map)|\.quant_state\.\w+|\.SCB)$"
+    r"|\.(?:nested_)?(?:absmax|quant_map)|\.quant_state\.\w+|\.SCB|\.lut)$"
 )
 _SCALES = re.compile(r"(.*[._])(?:scales|biases)")
 _PARAMETER_LABEL = re.compile(r"scales?$|zero_?points?$", re.IGNORECASE)
