@@ -16,7 +16,10 @@ def test_every_layer_and_constant_is_what_the_runtime_reads(path):
     with modelglass.open(path) as model:
         graph = model.graphs[0]
         nodes = {node.name: node for node in graph.nodes}
-        assert (len(graph.inputs), len(graph.outputs)) == (len(reference.inputs), len(reference.outputs))
+        assert (len(graph.inputs), len(graph.outputs)) == (
+            len(reference.inputs),
+            len(reference.outputs),
+        )
         for op in reference.get_ops():
             if op.get_type_name() in ("Parameter", "Result"):
                 continue

@@ -32,8 +32,15 @@ def test_every_operator_and_tensor_is_what_litert_reads(path):
         for name, tensor in zip(names, graph.tensors or [], strict=True):
             if not tensor.buffer:
                 continue
-            buffer, scales = reference.buffers[tensor.buffer], getattr(tensor.quantization, "scale", None)
-            stored = content[buffer.offset :][: buffer.size] if buffer.data is None else bytes(buffer.data)
+            buffer, scales = (
+                reference.buffers[tensor.buffer],
+                getattr(tensor.quantization, "scale", None),
+            )
+            stored = (
+                content[buffer.offset :][: buffer.size]
+                if buffer.data is None
+                else bytes(buffer.data)
+            )
             if stored:
                 is_plain = not tensor.sparsity and tensor.type != schema.TensorType.STRING
                 wanted_tensors.append((name, stored if is_plain else None, scales))
@@ -44,7 +51,11 @@ def test_every_operator_and_tensor_is_what_litert_reads(path):
         values = [value for graph in all_graphs(model) for value in graph.weights]
         assert len(values) == len(wanted_tensors)
         for name, stored, scales in wanted_tensors:
-            found = [v for v in values if v.name == name and (stored is None or v.tensor.tobytes() == stored)]
+            found = [
+                v
+                for v in values
+                if v.name == name and (stored is None or v.tensor.tobytes() == stored)
+            ]
             assert found, name
             assert found[0].tensor.dequantize().shape == found[0].shape
             if scales is not None and len(scales):

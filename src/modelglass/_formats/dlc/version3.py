@@ -59,7 +59,8 @@ def _graph(model: Model, root: Table, weights: dict[str, dict[str, Tensor]]) -> 
     written: dict[Value, None] = {}
     for layer in root.tables(1):
         name, op = layer.string(1), layer.string(2)
-        node = Node(op, name, scope=scope_of(name), attributes=_attributes(model, layer, 5, name))
+        node = Node(op, name, domain="snpe", scope=scope_of(name))
+        node.attributes = _attributes(model, layer, 5, name)
         node.inputs = [] if op == "Input" else [values[key] for key in layer.strings(3)]
         outputs = [
             values.define(key) if values[key] in written else values[key]

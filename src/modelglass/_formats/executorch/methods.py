@@ -1,6 +1,7 @@
 """A method as a graph. It is stored as instructions that read and write a table of values."""
 
 import json
+import math
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,9 @@ _SCALARS = {
 _INDEX_LISTS = ("IntList", "TensorList", "OptionalTensorList")
 _BUILT_IN_DOMAINS = ("aten", "executorch_prim", "dim_order_ops", "quantized_decomposed")
 
+Place = tuple[int, int, int]
+"""A memory arena, and the two halves of an offset in it."""
+
 
 class Method:
     def __init__(self, model: Model, program: Program, plan: Record) -> None:
@@ -36,6 +40,9 @@ class Method:
         """What each entry of the table holds by now, if it is not a plain constant."""
         self._graph = Graph(plan["name"])
         self._moved: set[int] = set()
+        self._memory: dict[Place, Value] = {}
+        """The latest value at each place in planned memory."""
+        self._taken: set[Value] = set()
         self._noted = {entry.type for entry in model.code}
 
     def read(self) -> None:
@@ -140,6 +147,7 @@ class Method:
                 if value and not value.name:
                     value.name = f"{node.name}.{label}"
                 labels.append(label)
+                self._taken.add(value)
                 node.inputs.append(value)
         node.input_labels = labels
 
@@ -159,13 +167,37 @@ class Method:
         entry = self._entry(index)
         if index in self._values or entry is None or entry.type != "Tensor":
             return False
-        return tensor_value(entry, self._program).tensor is None
+        value = tensor_value(entry, self._program)
+        base = self._base_of(entry, value)
+        # An output may be given the memory of a value that has been used already.
+        return value.tensor is None and (base is None or base in self._taken)
 
     def _read(self, index: int) -> Value | None:
         entry = self._entry(index)
         if index not in self._values and entry and entry.type == "Tensor":
-            self._values[index] = tensor_value(entry, self._program)
+            self._values[index] = value = tensor_value(entry, self._program)
+            if value.tensor is None:
+                self._trace(entry, value, f"view_{index}")
         return self._values.get(index)
+
+    def _trace(self, entry: Record, value: Value, name: str) -> None:
+        """No instruction has written this tensor, so it is a view of another, or else state."""
+        if base := self._base_of(entry, value):
+            value.name = value.name or name
+            self._graph.nodes.append(Node("view", name, [base], [value]))
+        else:
+            value.attributes = (value.attributes or {}) | {"is_variable": True}
+            self._occupy(entry, value)
+
+    def _base_of(self, entry: Record, view: Value) -> Value | None:
+        """The exporter drops a reshape by planning its result where its input lies."""
+        place = _place_of(entry)
+        base = self._memory.get(place) if place else None
+        return base if base and _extent(base) == _extent(view) else None
+
+    def _occupy(self, entry: Record, value: Value) -> None:
+        if place := _place_of(entry):
+            self._memory[place] = value
 
     def _write(self, index: int, name: str) -> Value:
         """A new value, since an entry of the table may be written more than once."""
@@ -174,6 +206,7 @@ class Method:
         if entry and entry.type == "Tensor":
             declared = tensor_value(entry, self._program)
             value = replace(declared, name=declared.name or name, tensor=None)
+            self._occupy(entry, value)
         elif entry and entry.type in _SCALARS:
             value.dtype, value.shape = _SCALARS[entry.type][1], ()
         self._values[index] = value
@@ -195,6 +228,18 @@ class Method:
         if name not in self._noted:
             self._noted.add(name)
             self._model.code.append(code_entry("custom-op", name, where=node.name))
+
+
+def _place_of(tensor: Record) -> Place | None:
+    planned = tensor["allocation_info"]
+    if planned is None:
+        return None
+    return planned["memory_id"], planned["memory_offset_high"], planned["memory_offset_low"]
+
+
+def _extent(value: Value) -> tuple[str | None, int]:
+    sizes = (value.shape or ())[:64]
+    return value.dtype, math.prod(size for size in sizes if isinstance(size, int))
 
 
 @cache

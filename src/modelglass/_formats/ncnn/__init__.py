@@ -59,6 +59,9 @@ def _add(graph: Graph, values: Namespace, layer: param.Layer, weights: Weights) 
         outputs[0].tensor, outputs[0].dtype, outputs[0].shape = tensor, tensor.dtype, tensor.shape
     node.outputs = list(outputs)
     attach(node, weights)
+    if "A" in weights:  # A Gemm's left matrix goes first, as it does when it is not constant.
+        node.inputs.insert(0, node.inputs.pop(len(layer.bottoms)))
+        node.input_labels = ["A", *(label for label in node.input_labels if label != "A")]
     graph.nodes.append(node)
 
 

@@ -14,9 +14,9 @@ _EXECUTORCH = re.compile(rb"(?s)...\0(ET[0-9]{2}|FT01)")
 _NCNN_MAGIC = re.compile(r"(?:#.*+\s*+)*+7767517\s")
 _NCNN_BINARY_MAGIC = (7767517).to_bytes(4, "little")
 _NCNN_SUFFIXES = (".param", ".param.bin")
-_CFG_SECTION = re.compile(r"(?m)^[ \t]*+\[ *(\w+) *\]")
+_CFG_SECTION = re.compile(r"(?<![^\r\n])[ \t]*+\[ *(\w+) *\]")
 _DARKNET_WEIGHTS_NAME = re.compile(r"(?i)\.(weights|backup|conv\.[0-9]+)$")
-_DARKNET_KEY = re.compile(r"(?m)^[ \t]*+(width|height|channels|inputs|batch)[ \t]*=")
+_DARKNET_KEY = re.compile(r"[\r\n][ \t]*+(width|height|channels|inputs|batch)[ \t]*=")
 
 
 def _is_dlc(probe: Probe) -> bool:
@@ -84,7 +84,7 @@ FORMATS: list[Format] = [
         module="modelglass._formats.openvino",
         suffixes=(".xml", ".bin"),
         sniff=lambda p: _is_openvino_xml(p) or _weights_beside(p, (".xml",), _is_openvino_xml),
-        gives="graph and bodies, constants of every element type from the .bin, runtime information",
+        gives="graph and bodies, constants of every element type from the .bin, runtime settings",
         lacks="compiled blobs; real values of compressed weights, which the graph scales",
     ),
     Format(

@@ -222,9 +222,10 @@ FORMATS = [
         module="modelglass._formats.caffe",
         suffixes=(".caffemodel", ".prototxt", ".pbtxt", ".binaryproto"),
         sniff=lambda probe: caffe_kind(probe) is not None,
-        gives="text and binary networks of every age, with weights from a .caffemodel beside "
-        "the text; solvers; mean files",
-        lacks="the values of fields that forks add; HDF5 weights; solver states; Caffe2",
+        gives="text and binary networks of every age, with inferred shapes, and weights from a "
+        ".caffemodel beside the text; solvers; mean files",
+        lacks="in binary files, the fields that forks add; shapes after a data layer or most "
+        "layers of forks; HDF5 weights; solver states; Caffe2",
     ),
     Format(
         id="paddle",
@@ -233,6 +234,6 @@ FORMATS = [
         suffixes=(".pdmodel", ".pdiparams", ".json"),
         sniff=lambda probe: paddle_kind(probe) is not None,
         gives="protobuf and JSON programs with their blocks; combined or separate parameter files",
-        lacks="Paddle Lite (.nb) models; sparse and vocabulary parameters",
+        lacks="Paddle Lite (.nb) models; sparse and vocabulary parameters; MACs at dynamic sizes",
     ),
 ]

@@ -36,8 +36,11 @@ def wiring_findings(model: Model) -> Iterator[Finding]:
 
 
 def _is_state(value: Value) -> bool:
-    """Memory that the runtime sets aside, such as the hidden state of a recurrent layer."""
-    return bool(value.attributes and value.attributes.get("is_variable"))
+    """Memory that the runtime sets aside, such as the hidden state of a recurrent layer.
+
+    A constant with no elements is stored in the same way: as a shape alone.
+    """
+    return 0 in (value.shape or ()) or bool((value.attributes or {}).get("is_variable"))
 
 
 def _used_tensors(model: Model, taken: set[Value | None]) -> set[Tensor]:

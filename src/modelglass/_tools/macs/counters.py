@@ -202,19 +202,22 @@ _BY_NAMES: dict[str, Counter] = {
     """conv convinteger qlinearconv fusedconv deformconv convolution groupconvolution
     deformableconvolution binaryconvolution convolutiondepthwise spatialconvolution
     spatialdilatedconvolution volumetricconvolution aten:conv2d aten:conv1d aten:conv3d
+    paddle:conv2d paddle:conv3d paddle:depthwiseconv2d depthwiseconvolution
     """: partial(_convolution, channel_axis=_FIRST),
     """conv1d conv2d conv3d depthwiseconv depthwiseconv2dnative convolutional nhwcconv
     nhwcfusedconv temporalconvolution fusedconv2d separableconv
     """: partial(_convolution, channel_axis=_LAST),
     """convtranspose deconvolution deconvolutiondepthwise convolutionbackpropdata
-    groupconvolutionbackpropdata spatialfullconvolution
+    groupconvolutionbackpropdata spatialfullconvolution deconvolutional paddle:conv2dtranspose
+    paddle:conv3dtranspose depthwiseconv2dtranspose
     """: partial(_transposed_convolution, channel_axis=_FIRST),
     """conv1dtranspose conv2dtranspose conv3dtranspose transposeconv conv2dbackpropinput
+    xnnpack:convtranspose2d snpe:deconvolution
     """: lambda site: _transposed_convolution(
         site, _LAST, site.slot("out_backprop", "input", otherwise=0)
     ),
     "stablehlo:convolution mhlo:convolution": _stablehlo_convolution,
-    "linear dense fullyconnected innerproduct connected fc": _dense,
+    "linear dense fullyconnected innerproduct connected fc paddle:mul": _dense,
     """matmul gemm batchmatmul batchedmatmul mm bmm mv matmulinteger qlinearmatmul qgemm fusedgemm
     fusedmatmul transposematmul dynamicquantizematmul matmulintegertofloat matmulnbits matmulbnb4
     gemmfastgelu groupedmatmul batchmatrixmultiply stablehlo:dot mhlo:dot aten:dot
