@@ -34,8 +34,7 @@ def imported_by(commands):
     return set(modules)
 
 
-# h5py, which reads Keras files, imports NumPy.
-@pytest.mark.parametrize("format", sorted({p.values[1]["format"] for p in SOUND} - {"keras"}))
+@pytest.mark.parametrize("format", sorted({p.values[1]["format"] for p in SOUND}))
 def test_listing_imports_neither_numpy_nor_the_server(format):
     paths = [path for path, case in (p.values for p in SOUND) if case["format"] == format]
     commands = [[name, path, "--json"] for path in paths for name in ("tensors", "nodes")]

@@ -1,12 +1,14 @@
 import hashlib
 import json
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
 import pytest
 
 import modelglass
+from cases import complaint
 from support import FIXTURES, codes
 
 FOLDER = FIXTURES / "keras"
@@ -80,7 +82,9 @@ def test_an_int8_kernel_dequantises_as_keras_does(case):
 @pytest.mark.parametrize("path", [c["path"] for c in CASES if "foreign" not in c["path"]])
 def test_an_ordinary_model_has_no_code(path):
     with modelglass.open(FOLDER / path) as model:
-        assert code_of(model) == ([] if path != "subclassed.keras" else [("custom-op", "Network", "network")])
+        assert code_of(model) == (
+            [] if path != "subclassed.keras" else [("custom-op", "Network", "network")]
+        )
 
 
 @pytest.mark.parametrize(
@@ -106,7 +110,11 @@ def function(module, name):
         ("Dense", {"activation": function("builtins", "print")}, ["builtins.print"]),
         ("Lambda", {"function": function("keras.ops", "square")}, []),
         ("Lambda", {"function": function("keras.utils", "get_file")}, ["keras.utils.get_file"]),
-        ("Lambda", {"function": "cos", "function_type": "function", "module": "math"}, ["math.cos"]),
+        (
+            "Lambda",
+            {"function": "cos", "function_type": "function", "module": "math"},
+            ["math.cos"],
+        ),
         ("Dense", {"x": [{"module": "a.b", "class_name": "C", "config": {}}]}, ["a.b.C"]),
         ("TFOpLambda", {"function": "math.add"}, []),
         ("TFOpLambda", {"function": "io.read_file"}, ["tensorflow.io.read_file"]),
@@ -135,7 +143,10 @@ def test_models_that_each_call_the_next_twice_stay_bounded():
 
 
 def test_damaged_weights_leave_the_graph(tmp_path):
-    with zipfile.ZipFile(FOLDER / "cnn.keras") as whole, zipfile.ZipFile(tmp_path / "m", "w") as cut:
+    with (
+        zipfile.ZipFile(FOLDER / "cnn.keras") as whole,
+        zipfile.ZipFile(tmp_path / "m", "w") as cut,
+    ):
         for name in whole.namelist():
             cut.writestr(name, whole.read(name)[: 900 if name.endswith(".h5") else None])
     with modelglass.open(tmp_path / "m") as model:
@@ -144,7 +155,9 @@ def test_damaged_weights_leave_the_graph(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int16", ">i4", "uint64", "float16", ">f8", "complex64"])
-@pytest.mark.parametrize("layout", [{}, {"chunks": (2, 2, 3), "compression": "gzip", "shuffle": True}])
+@pytest.mark.parametrize(
+    "layout", [{}, {"chunks": (2, 2, 3), "compression": "gzip", "shuffle": True}]
+)
 def test_a_plain_hdf5_file_shows_its_datasets(tmp_path, dtype, layout):
     expected = (np.arange(60).reshape(3, 4, 5) - 7).astype(dtype)
     with h5py.File(tmp_path / "data", "w", userblock_size=512) as file:
@@ -187,3 +200,25 @@ def test_a_huge_dataset_that_was_never_written_is_not_expanded(tmp_path):
         file.create_dataset("huge", (1 << 16, 1 << 16), "f4", chunks=(4, 4))
     with modelglass.open(tmp_path / "empty.h5") as model, pytest.raises(modelglass.LimitError):
         model.tensors["huge"].numpy()
+
+
+@pytest.mark.parametrize(("offset", "byte"), [(857, 255), (2497, 1)], ids=["crash", "hang"])
+def test_damage_that_stops_the_hdf5_library_is_a_message(offset, byte):
+    """The first is in the type of an attribute, and the second in the heap of strings."""
+    content = bytearray((FOLDER / "weights_keras2.h5").read_bytes())
+    content[offset] = byte
+    assert "damaged" in complaint(bytes(content))
+    assert complaint(FOLDER / "weights_keras2.h5") == ""
+
+
+def test_compressed_datasets_of_several_files_are_read_side_by_side(tmp_path):
+    for number in range(4):
+        with h5py.File(tmp_path / str(number), "w") as file:
+            file.create_dataset("w", data=np.arange(200_000) + number, compression="gzip")
+
+    def least(number):
+        with modelglass.open(tmp_path / str(number)) as model:
+            return model.tensors["w"].stats().min
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(least, range(4))) == [0, 1, 2, 3]
