@@ -32,7 +32,8 @@ def from_json(source: Source, schema: Schema) -> bytes:
     try:
         json_format.ParseDict(document, message, True, max_recursion_depth=source.limits.depth)
     except (json_format.Error, RecursionError) as error:
-        raise FormatError(f"the ONNX JSON is not valid: {error!s:.200}") from error
+        cause = re.sub(r"(Failed to parse \w+ field: )+", "", str(error))  # One for each level.
+        raise FormatError(f"the ONNX JSON is not valid: {cause:.200}") from error
     binary: bytes = message.SerializePartialToString()
     return binary
 
