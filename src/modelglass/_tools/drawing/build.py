@@ -13,7 +13,7 @@ from modelglass._tools.hierarchy import Hierarchy, Item
 from modelglass._tools.layout import Box, Wire, arrange
 from modelglass._tools.layout.nesting import ROOT
 
-_WIDEST_LABEL = 220
+_WIDEST_LABEL = 260
 _MOST_INPUTS_ON_TOP = 8
 _WEIGHTS = {"layer": 4, "normalisation": 3, "activation": 3, "pool": 3, "shape": 1, "tensor": 1}
 """The main path is the one that does most of the real work."""
@@ -85,9 +85,12 @@ def _label(line: Line, writer: Cards) -> Label | None:
 
 
 def _weight(spot: Spot, card: Card) -> int:
-    if spot.kind in ("group", "stack"):
-        return 2 * len(spot.item.members)
-    return _WEIGHTS.get(card.category, 2)
+    if spot.values or spot.kind == "frame":
+        return 2
+    members = spot.item.members
+    if spot.item.site.wiring.shape_arithmetic.issuperset(members):
+        return -1
+    return _WEIGHTS.get(card.category, 2) if spot.kind == "op" else 3 * len(members)
 
 
 def _match_widths(spots: list[Spot], cards: list[Card], lines: list[Line]) -> None:

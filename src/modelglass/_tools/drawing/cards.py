@@ -1,6 +1,5 @@
 """Give each card its text, and the size that the text needs."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property, partial
 
@@ -14,10 +13,11 @@ from modelglass._tools.drawing.scene import Card, CardKind, Options, Row
 from modelglass._tools.drawing.spots import Spot
 from modelglass._tools.drawing.style import METRICS
 from modelglass._tools.hierarchy import Hierarchy, Item, Totals
+from modelglass._tools.hierarchy.division import is_generated
 
 _WIDEST_TEXT = 216
 _WIDEST_LABEL = 110
-_NARROWEST = {"op": 64, "input": 72, "output": 72}
+_NARROWEST = {"op": 48, "input": 72, "output": 72}
 _NARROWEST_GROUP = 150
 _BUTTON = 20
 """Room in a header for the page's button that opens and closes."""
@@ -65,20 +65,13 @@ class Cards:
         if item.kind == "call":
             about = "calls itself" if item.repeated else self._contents(item)
             rows.append(Row("note", about))
-        elif node.category == "weights" and name:
-            return sized(spot.id, "op", name, "", node.category, rows)
+        elif node.category == "weights" and node.name:
+            return sized(spot.id, "op", item.label, "", node.category, rows)
         return sized(spot.id, spot.kind, node.op, name, node.category, rows)
 
     def _name(self, item: Item, node: Node) -> str:
-        """Nothing for a name that the op or the frame around it gives already."""
-        label = item.label
-        repeats = item.parent and item.parent.label.rpartition("/")[2] == label
-        generated = re.fullmatch(r"(node_|n)?[_.:]?[0-9]*", label.replace(node.op, "", 1))
-        return (
-            label
-            if self._options.names and not (repeats or (generated and node.op in label))
-            else ""
-        )
+        """Nothing for a name that says no more than the op does."""
+        return item.label if self._options.names and not is_generated(item.label, node) else ""
 
     def _group(self, spot: Spot) -> Card:
         item = spot.item
@@ -152,7 +145,9 @@ def _main_ops(totals: Totals) -> str:
 
     def importance(op: str) -> int:
         category = category_of(op)
-        return _TELLING_CATEGORIES.index(category) if category in _TELLING_CATEGORIES else 9
+        if category in _TELLING_CATEGORIES:
+            return _TELLING_CATEGORIES.index(category)
+        return 9 if category in ("shape", "tensor", "constant") else 8
 
     text = ""
     for op in sorted(totals.ops, key=importance)[:4]:

@@ -23,11 +23,17 @@ _TELLING = re.compile(
     re.IGNORECASE,
 )
 _CLERICAL = re.compile(
-    r"^_|^T[a-z]*$|(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|loc)s?$"
-    r"|^(training|trainable|dtype|version|verbose|n_jobs)$|initializer|^pkg\."
+    r"^_|(?-i:^T[a-z]*$)|(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|loc)s?$"
+    r"|^(training|trainable|dtype|version|verbose|n_jobs)$|initializer|^pkg\.|_props$"
+    r"|^(eps|epsilon|momentum|use_bias|with_?bias|center|data_format|copy|stash_type)$",
+    re.IGNORECASE,
 )
 _USUALLY_ONE = re.compile(r"stride|dilation|group|multiplier|^(alpha|beta)$", re.IGNORECASE)
-_USUALLY_ZERO = re.compile(r"pad|^trans|^allowzero$|^ceil|^storage_order$", re.IGNORECASE)
+_TELLS_WHEN_ZERO = re.compile(
+    r"axis|axes|dim|^(min|max|low|high|start|end|begin|value|index|rate|ratio|p|to)s?$",
+    re.IGNORECASE,
+)
+_HALVES = {"_h": "_w", "_y": "_x", "_height": "_width", "H": "W"}
 _UNSET = frozenset({"", "none", "notset", "linear", "default"})
 
 
@@ -47,13 +53,13 @@ class Rows:
             held = [("value", v.tensor) for v in node.outputs if v and v.tensor is not None]
         if not self._options.weights:
             held = []
-        keys = _telling(node) if self._options.attributes and node.attributes else []
+        settings = _settings(node) if self._options.attributes and node.attributes else []
         most = _MOST_FIELDS if graph.kind == "structure" else _MOST_ATTRIBUTES
-        more = max(len(held) - _MOST_WEIGHTS, 0) + max(len(keys) - most, 0)
+        more = max(len(held) - _MOST_WEIGHTS, 0) + max(len(settings) - most, 0)
         if more > 1:
-            held, keys = held[:_MOST_WEIGHTS], keys[:most]
+            held, settings = held[:_MOST_WEIGHTS], settings[:most]
         rows = [self._tensor_row(label, tensor) for label, tensor in held]
-        rows += [Row("attribute", key, _setting_text(node.attributes[key])) for key in keys]
+        rows += [Row("attribute", key, _setting_text(item)) for key, item in settings]
         return [*rows, Row("note", f"+{more:,} more")] if more > 1 else rows
 
     def _tensor_row(self, label: str, tensor: Tensor) -> Row:
@@ -63,14 +69,20 @@ class Rows:
             except FormatError:
                 return Row("weight", label, shape_text(tensor.shape), self._key(tensor))
             text = describe(values if tensor.shape else values[0], _TEXT_CHARACTERS)
-            return Row("constant", label, text, self._key(tensor))
+            return Row("constant", label, f"= {text}", self._key(tensor))
         return Row("weight", label, shape_text(tensor.shape), self._key(tensor))
 
 
-def _telling(node: Node) -> list[str]:
-    """The attributes that say something, those that say most first."""
-    keys = [key for key, item in node.attributes.items() if not _is_dull(key, item)]
-    return sorted(keys, key=_importance)
+def _settings(node: Node) -> list[tuple[str, Data]]:
+    """The attributes that say something, best first. stride_h and stride_w become one stride."""
+    found = dict(node.attributes)
+    for key, item in node.attributes.items():
+        for height, width in _HALVES.items() if type(item) is int else ():
+            stem = key.removesuffix(height)
+            if stem and stem != key and stem not in found and type(found.get(stem + width)) is int:
+                found[stem] = [found.pop(key), found.pop(stem + width)]
+    telling = [(key, item) for key, item in found.items() if not _is_dull(key, item)]
+    return sorted(telling, key=lambda setting: _importance(setting[0]))
 
 
 @lru_cache(maxsize=4096)
@@ -88,7 +100,7 @@ def _is_dull(key: str, item: Data) -> bool:
         return isinstance(item, dict) and not item
     if _USUALLY_ONE.search(key):
         return all(each == 1 for each in numbers)
-    return not numbers or (not any(numbers) and bool(_USUALLY_ZERO.search(key)))
+    return not numbers or (not any(numbers) and not _TELLS_WHEN_ZERO.search(key))
 
 
 def _setting_text(item: Data) -> str:

@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
+from modelglass._core.graph import Value
 from modelglass._tools.hierarchy.order import narrow_order
 from modelglass._tools.hierarchy.parts import Part, joined, part_feeds
 from modelglass._tools.hierarchy.stacks import stack_of
@@ -28,7 +29,9 @@ def find_blocks(parts: list[Part], wiring: Wiring, signature: Signature) -> list
     row = _in_a_row(parts, wiring)
     segments = _segments(row, _passing(row, wiring))
     if max(map(len, segments)) <= 0.6 * len(row):
-        row = list(_blocks(segments, signature))
+        row = list(_blocks(segments, wiring, signature))
+    if len(row) > _LONGEST_ROW and any(part.kind != "op" for part in row):
+        row = _gather_runs(row)
     if len(row) > _LONGEST_ROW:
         row = _sections(row, wiring)
     return row
@@ -44,12 +47,25 @@ def _passing(row: list[Part], wiring: Wiring) -> list[int]:
     for position, sources in enumerate(part_feeds(row, wiring)):
         for source in sources:
             takers[source].append(position)
+    spans = list(enumerate(takers))
+    spans += [(first, rest) for first, *rest in _takers_of_inputs(row, wiring)]
     change = [0] * (len(row) + 1)
-    for position, later in enumerate(takers):
+    for position, later in spans:
         if later and not (len(later) > 3 and later[-1] - later[0] > 0.4 * len(row)):
             change[min(position, later[0])] += 1
             change[max(position, later[-1])] -= 1
     return list(itertools.accumulate(change))[: len(row)]
+
+
+def _takers_of_inputs(row: list[Part], wiring: Wiring) -> list[list[int]]:
+    """For each value that comes from outside the row, the positions that take it."""
+    inside = {index for part in row for index in part.members}
+    takers: dict[Value, dict[int, None]] = {}
+    for position, part in enumerate(row):
+        for value in (value for index in part.members for value in wiring.reads[index]):
+            if value not in wiring.constants and wiring.producer.get(value) not in inside:
+                takers.setdefault(value, {})[position] = None
+    return [list(positions) for positions in takers.values()]
 
 
 def _segments(row: list[Part], passing: list[int]) -> list[list[Part]]:
@@ -57,11 +73,18 @@ def _segments(row: list[Part], passing: list[int]) -> list[list[Part]]:
     return [row[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 
-def _blocks(segments: list[list[Part]], signature: Signature) -> Iterator[Part]:
+def _blocks(segments: list[list[Part]], wiring: Wiring, signature: Signature) -> Iterator[Part]:
     kinds = [signature([i for part in segment for i in part.members]) for segment in segments]
     number = position = 0
     while position < len(segments):
         period, count = _repeat_at(kinds, position)
+        if count > 1 and _only_follows(segments[position], wiring):
+            # Conv, BatchNorm, Relu repeats as often as BatchNorm, Relu, Conv, and reads better.
+            later = range(position + 1, position + period)
+            start = next((n for n in later if not _only_follows(segments[n], wiring)), position)
+            if _repeat_at(kinds, start) == (period, count):
+                yield from (part for segment in segments[position:start] for part in segment)
+                position = start
         starts = range(position, position + period * count, period)
         units = [[part for each in segments[n : n + period] for part in each] for n in starts]
         position += period * count
@@ -71,6 +94,11 @@ def _blocks(segments: list[list[Part]], signature: Signature) -> Iterator[Part]:
         blocks = [joined("block", f"block.{number + n}", unit) for n, unit in enumerate(units)]
         yield stack_of(f"block.{number}-{number + count - 1}", blocks) if count > 1 else blocks[0]
         number += count
+
+
+def _only_follows(segment: list[Part], wiring: Wiring) -> bool:
+    lone = len(segment) == 1 and segment[0].kind == "op"
+    return lone and wiring.graph.nodes[segment[0].members[0]].category != "layer"
 
 
 def _repeat_at(kinds: Sequence[int], start: int) -> tuple[int, int]:
@@ -86,6 +114,17 @@ def _repeat_at(kinds: Sequence[int], start: int) -> tuple[int, int]:
         if count > 1 and period * count > best[0] * best[1]:
             best = period, count
     return best
+
+
+def _gather_runs(row: list[Part]) -> list[Part]:
+    """Each run of single ops between the groups of a row becomes one part."""
+    gathered: list[Part] = []
+    numbers = itertools.count()
+    for single, parts in itertools.groupby(row, key=lambda part: part.kind == "op"):
+        run = list(parts)
+        worthwhile = single and len(run) > _SMALLEST_BLOCK
+        gathered += [joined("block", f"part.{next(numbers)}", run)] if worthwhile else run
+    return gathered
 
 
 def _sections(row: list[Part], wiring: Wiring) -> list[Part]:
@@ -111,5 +150,5 @@ def _sections(row: list[Part], wiring: Wiring) -> list[Part]:
 
 
 def _section_label(number: int, stretch: list[Part]) -> str:
-    named = [part.label for part in stretch if part.kind == "scope"]
-    return f"{named[0]} … {named[-1]}" if len(named) > 1 else f"part.{number}"
+    named = [part.label.partition(" ×")[0] for part in stretch if part.kind != "op"]
+    return f"{named[0]} … {named[-1]}" if len(named) > 1 else f"section.{number}"

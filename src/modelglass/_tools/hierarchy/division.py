@@ -5,6 +5,7 @@ from functools import cache
 
 from modelglass._core.graph import Node
 from modelglass._tools.hierarchy.blocks import find_blocks
+from modelglass._tools.hierarchy.glue import gather_glue
 from modelglass._tools.hierarchy.parts import Part, part_feeds
 from modelglass._tools.hierarchy.scopes import (
     assign_scopes,
@@ -19,7 +20,7 @@ from modelglass._tools.hierarchy.wiring import Wiring
 SMALL_GRAPH = 40
 """A graph of up to this many ops needs no groups to be understood."""
 _CROWDED_GROUP = 80
-_COUNTER = re.compile(r"[_.:]?[0-9]*")
+_COUNTER = re.compile(r"[n.:-]?[0-9]*|[0-9a-f]{7,8}")
 
 
 class Division:
@@ -30,6 +31,7 @@ class Division:
         self.whole = Part("scope", "", wiring.order, len(shared))
         self._signatures = signatures
         self._done: set[Part] = set()
+        self._steps: dict[int, str] = {}
 
     def parts_of(self, part: Part) -> list[Part]:
         if part not in self._done and part.kind != "stack":
@@ -42,24 +44,29 @@ class Division:
         return part.parts or []
 
     def short_name(self, index: int) -> str:
-        """The last part of a node's name that says more than its op does."""
-        node, scope = self.wiring.graph.nodes[index], self.scopes[index]
+        """What tells a node from the others in its group: the rest of its scope, and its name."""
+        node, step = self.wiring.graph.nodes[index], self._steps.get(index, "")
         last = node.name.rstrip("/").rpartition("/")[2]
-        if scope and node.scope and (not last or _is_generated(last, node)):
-            return scope[-1]
-        return last
+        if self.scopes[index] and not node.scope:
+            return last
+        last = last.removeprefix(f"{'.'.join(node.scope)}.")
+        if step and (is_generated(last, node) or step.endswith(last)):
+            return step
+        return f"{step}/{last}" if step else last
 
     def _signature(self, members: list[int]) -> int:
         return self._signatures.of(members, self.wiring)
 
     def _by_scope(self, part: Part) -> list[Part]:
         parts = split_by_scope(part, self.scopes, self.wiring)
-        labels = [each.label or self._own_step(each.members[0], part.depth) for each in parts]
+        for each in parts:
+            if each.kind == "op":
+                each.label = scope_label(self.scopes[each.members[0]][part.depth :])
+                self._steps[each.members[0]] = each.label
         feeds = cache(lambda: part_feeds(parts, self.wiring))
-        return stack_repeats(parts, labels, feeds, lambda each: self._signature(each.members))
-
-    def _own_step(self, index: int, depth: int) -> str:
-        return scope_label(self.scopes[index][depth:])
+        stacked = stack_repeats(parts, feeds, lambda each: self._signature(each.members))
+        small = len(self.wiring.order) <= SMALL_GRAPH
+        return stacked if small else gather_glue(stacked, self.wiring)
 
     def _merged(self, part: Part) -> Part:
         """A group that holds nothing but a stack is that stack."""
@@ -77,6 +84,7 @@ class Division:
         return stack
 
 
-def _is_generated(name: str, node: Node) -> bool:
-    """Whether a name is only the op and a counter, as in MatMul_1."""
-    return name.startswith(node.op) and bool(_COUNTER.fullmatch(name, len(node.op)))
+def is_generated(name: str, node: Node) -> bool:
+    """Whether a name is only the op and a counter, as in MatMul_1 or n7."""
+    plain = name.lower().replace("_", "").removeprefix("node")
+    return bool(_COUNTER.fullmatch(plain.removeprefix(node.op.lower().replace("_", ""))))

@@ -205,7 +205,16 @@ def _scope_in(site: Site, wanted: str) -> Item | None:
             continue
         ends = (n for n in range(len(scope) + 1) if _dotted(".".join(scope[:n])).endswith(wanted))
         if (length := next(ends, None)) is not None:
-            members = {i for i in site.wiring.order if scopes[i][:length] == scope[:length]}
-            around = reversed(site.node_item(min(members)).ancestors())
-            return next(i for i in around if i is site.top or members.issubset(i.members))
+            members = [i for i in site.wiring.order if scopes[i][:length] == scope[:length]]
+            return _group_of(site, members)
     return None
+
+
+def _group_of(site: Site, members: list[int]) -> Item:
+    """The group that is made of these nodes, though a few may have been lifted out of it."""
+    item, wanted = site.node_item(members[len(members) // 2]), set(members)
+    if wanted.issuperset(site.wiring.order):
+        return site.top
+    around = [*item.ancestors()[len(site.top.ancestors()) + 1 :], item]
+    within = next(each for each in around if wanted.issuperset(each.members))
+    return within if 2 * len(within.members) > len(members) else within.parent or within

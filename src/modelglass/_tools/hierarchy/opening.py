@@ -11,37 +11,42 @@ from modelglass._tools.hierarchy.items import Item
 _FIRST_SCREEN = 20
 """Cards that can be read without zooming in."""
 _FEWEST_CARDS = 4
-_MOST_OPEN = 500_000
+_ENOUGH_CARDS = 6
+_MAIN_SHARE = 0.35
+"""Once there are enough cards, only a group that is this much of the model is opened."""
+_MOST_OPEN = 200_000
 """Functions that call each other twice over can unfold into more cards than the file has bytes."""
+_LARGEST_SIZE = 100_000
 
 
 def default_open(root: Item) -> set[str]:
     """Open the largest groups for as long as the picture can be taken in at a glance."""
-    whole = _size(root, SMALL_GRAPH + 1)
-    if whole <= SMALL_GRAPH:
+    whole = _size(root)
+    if whole <= (SMALL_GRAPH if root.graph.kind == "computation" else _FIRST_SCREEN):
         return open_to_depth(root, None)
+    if _fits_when_open(root):
+        return open_to_depth(root, _FIRST_SCREEN)
     opened: set[str] = set()
     cards = len(root.children)
-    queue: list[tuple[int, str, Item]] = []
-    largest = 0
+    queue: list[tuple[int, str, int, Item]] = []
 
-    def offer(items: list[Item]) -> None:
-        for item in items:
+    def offer(items: list[Item], repeats: int) -> None:
+        for item in items if len(items) <= 2 * SMALL_GRAPH else ():
             if item.kind != "op" and not item.repeated:
-                heapq.heappush(queue, (-_size(item, 2000), item.id, item))
+                heapq.heappush(queue, (-_size(item) * repeats, item.id, repeats, item))
 
-    offer(root.children)
+    offer(root.children, 1)
     while queue and len(opened) < _FIRST_SCREEN:
-        negative_size, _, item = heapq.heappop(queue)
-        largest = max(largest, -negative_size)
+        negative_size, _, repeats, item = heapq.heappop(queue)
+        if cards >= _ENOUGH_CARDS and -negative_size < _MAIN_SHARE * whole:
+            break
         shown = item.children[0] if item.kind == "stack" else item
         after = cards + len(shown.children) - 1
         limit = _FIRST_SCREEN if cards >= _FEWEST_CARDS else SMALL_GRAPH
-        minor = cards >= _FIRST_SCREEN // 2 and -negative_size * 20 < largest
-        if shown.kind != "op" and after <= limit and not minor:
+        if shown.kind != "op" and (after <= limit or cards == 1):
             opened.add(shown.id)
             cards = after
-            offer(shown.children)
+            offer(shown.children, repeats * (1 if shown is item else len(item.children)))
     return opened
 
 
@@ -70,14 +75,25 @@ def revealing(item: Item) -> set[str]:
     return {each.id for each in item.ancestors()[1:]}
 
 
-def _size(item: Item, enough: int) -> int:
-    """The ops within an item, counting those of a function at each call, up to about `enough`."""
+def _fits_when_open(root: Item) -> bool:
+    """Whether all of it can be seen at a glance, with one repeat standing for each stack."""
+    items = list(root.children)
+    for item in items:
+        if len(items) > _FIRST_SCREEN:
+            return False
+        if not item.repeated:
+            items += (item.children[0] if item.kind == "stack" else item).children
+    return len(items) <= _FIRST_SCREEN
+
+
+def _size(item: Item) -> int:
+    """The ops within an item, counting those of a function at each call, up to a limit."""
     size = 0
     pending = [(item.site.wiring, item.members)]
     for wiring, members in pending:
         size += len(members)
-        if size >= enough or len(pending) > enough:
-            return max(size, enough)
+        if size >= _LARGEST_SIZE or len(pending) > _LARGEST_SIZE // 10:
+            return _LARGEST_SIZE
         for index in members if wiring.bodies else ():
             inner = (item.site.shared.wiring(body) for _, body in wiring.bodies.get(index, ()))
             pending += [(each, each.order) for each in inner]

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from modelglass._core.graph import Node
+from modelglass._core.text import natural_key
+
 Feeds = Sequence[Sequence[int]]
 
 
@@ -24,6 +27,26 @@ def narrow_order(feeds: Feeds) -> list[int]:
     feeding = {source for sources in feeds for source in sources}
     ends = sorted((i for i in range(len(feeds)) if i not in feeding), key=depth.__getitem__)
     return _after_feeders(deepest_first, [*ends, *reversed(range(len(feeds)))])
+
+
+def listing_order(nodes: Sequence[Node]) -> list[int]:
+    """The file's order, or that of the names if the file scatters groups or has 10 before 2."""
+    entered: set[tuple[str, ...]] = set()
+    numbers: dict[tuple[str, ...], list[str | int]] = {}
+    last: tuple[str, ...] = ()
+    for node in nodes:
+        scope = node.scope
+        for depth, step in enumerate(scope if scope != last else ()):
+            path = scope[: depth + 1]
+            if path == last[: depth + 1]:
+                continue
+            number = natural_key(step) if step.isdigit() else []
+            if path in entered or [] < number < numbers.get(path[:-1], []):
+                return sorted(range(len(nodes)), key=lambda index: natural_key(nodes[index].name))
+            entered.add(path)
+            numbers[path[:-1]] = number
+        last = scope
+    return list(range(len(nodes)))
 
 
 def tangled(feeds: Feeds) -> set[int]:

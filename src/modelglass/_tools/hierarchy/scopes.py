@@ -2,18 +2,26 @@
 
 from collections.abc import Iterable
 
-from modelglass._tools.hierarchy.order import tangled
-from modelglass._tools.hierarchy.parts import Part, part_feeds
+from modelglass._tools.hierarchy.loops import untangle
+from modelglass._tools.hierarchy.parts import Part
 from modelglass._tools.hierarchy.wiring import Wiring
 
 Scope = tuple[str, ...]
-_SMALL_GROUP = 4
+_FEW_NODES = 8
 
 
 def assign_scopes(wiring: Wiring) -> list[Scope]:
     """A node with no scope joins the innermost group that holds all its neighbours."""
     nodes = wiring.graph.nodes
     scopes = [node.scope for node in nodes]
+    if wiring.graph.kind == "structure":  # A layer's own weights go beside those of its parts.
+        known = {".".join(scope): scope for scope in scopes}
+        scopes = [known.get(node.name, node.scope) for node in nodes]
+    for index in wiring.order:
+        # Quantisers name this node after what it reads, but it serves the nodes that follow.
+        serves = nodes[index].category == "quantisation" and len(nodes[index].outputs) > 1
+        if serves and (around := common_scope(scopes[i] for i in wiring.takers(index))):
+            scopes[index] = around
     loose = [index for index in wiring.order if not scopes[index]]
     if len(loose) == len(wiring.order):
         return scopes
@@ -40,19 +48,30 @@ def _cluster(
     """Take from `pending` the nodes that are joined to `start`, and find the scope around them."""
     pending.remove(start)
     cluster = [start]
-    around: set[Scope] = set()
+    before: set[Scope] = set()
+    after: set[Scope] = set()
     for index in cluster:
-        if not wiring.declared.isdisjoint(
-            [*wiring.reads[index], *wiring.graph.nodes[index].outputs]
-        ):
-            around.add(())
-        for other in (*wiring.feeds[index], *wiring.takers(index)):
-            if other in pending:
-                pending.remove(other)
-                cluster.append(other)
-            elif scopes[other] and other not in prepared:
-                around.add(scopes[other])
-    return cluster, common_scope(around)
+        node = wiring.graph.nodes[index]
+        if not wiring.declared.isdisjoint([*wiring.reads[index], *node.outputs]):
+            after.add(())
+        for around, others in (before, wiring.feeds[index]), (after, wiring.takers(index)):
+            for other in others:
+                if other in pending:
+                    pending.remove(other)
+                    cluster.append(other)
+                elif scopes[other] and other not in prepared:
+                    around.add(scopes[other])
+    adapts = after and _adapts_weights(cluster, wiring)
+    return cluster, common_scope(after if adapts else before | after)
+
+
+def _adapts_weights(cluster: list[int], wiring: Wiring) -> bool:
+    """Whether a few nodes only fit a weight to the layer that takes it, as by scaling a bias."""
+    if len(cluster) > _FEW_NODES:
+        return False
+    held = (wiring.constants.get(value) for index in cluster for value in wiring.reads[index])
+    kinds = {wiring.graph.nodes[index].category for index in cluster}
+    return any(t and t.shape for t in held) and kinds <= {"math", "transform", "shape", ""}
 
 
 def common_scope(scopes: Iterable[Scope]) -> Scope:
@@ -78,7 +97,7 @@ def split_by_scope(part: Part, scopes: list[Scope], wiring: Wiring) -> list[Part
         else:
             shared = common_scope(map(scopes.__getitem__, members))
             parts.append(Part("scope", scope_label(shared[depth:]), members, len(shared)))
-    return _untangle(parts, wiring)
+    return untangle(parts, wiring)
 
 
 def scope_label(steps: Iterable[str]) -> str:
@@ -87,23 +106,7 @@ def scope_label(steps: Iterable[str]) -> str:
     for step in steps:
         if kept and step.startswith(f"{kept[-1]}."):
             kept.pop()
+        elif kept and step[:1].isdigit():
+            step = f"{kept.pop()}.{step}"
         kept.append(step)
     return "/".join(kept)
-
-
-def _untangle(parts: list[Part], wiring: Wiring) -> list[Part]:
-    """Dissolve a small group that is used at two points, and so would draw a false loop."""
-    if len(parts) < 2 or not any(1 < len(part.members) <= _SMALL_GROUP for part in parts):
-        return parts
-    feeds = wiring.feeds
-    suspects = {
-        number
-        for number, part in enumerate(parts)
-        if 1 < len(part.members) <= _SMALL_GROUP
-        and any(source not in part.members for i in part.members[1:] for source in feeds[i])
-    }
-    looping = suspects and suspects & tangled(part_feeds(parts, wiring))
-    found: list[Part] = []
-    for number, part in enumerate(parts):
-        found += [Part("op", "", [i]) for i in part.members] if number in looping else [part]
-    return found

@@ -10,7 +10,7 @@ from modelglass._core.tensor import Tensor
 from modelglass._tools.hierarchy.wiring import Wiring, Wirings
 
 _BOOKKEEPING = re.compile(
-    r"(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|class|callstack)s?$"
+    r"(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|class|callstack|props)s?$"
 )
 _MAX_STEPS = 2000
 """Settings that take longer than this to compare count as different."""
@@ -37,7 +37,10 @@ class Signatures:
                 facts.append(self._settings(node))
             if bodies and index in wiring.bodies:
                 facts.append(frozenset(enumerate(self._graph(g) for _, g in wiring.bodies[index])))
-            for value in wiring.reads[index]:
+            reads = wiring.reads[index]
+            if node.category == "weights":  # A file may list each layer's tensors in any order.
+                reads = sorted(reads, key=lambda value: value.name)
+            for value in reads:
                 if (tensor := constants.get(value)) is not None:
                     facts.append((tensor.dtype, tensor.shape))
                 elif (source := producer.get(value, -1)) in place:

@@ -13,13 +13,12 @@ _FEWEST_SINGLE_OPS = 4
 
 def stack_repeats(
     parts: list[Part],
-    labels: list[str],
     feeds: Callable[[], Feeds],
     signature: Callable[[Part], int],
 ) -> list[Part]:
     """Repeats either each feed the next or lie side by side."""
     families: dict[tuple[str, str], list[tuple[int, int]]] = {}
-    for position, label in enumerate(labels):
+    for position, label in enumerate(part.label for part in parts):
         if len(label) <= _LONGEST_LABEL and (found := _NUMBERED.fullmatch(label)):
             families.setdefault((found[1], found[3]), []).append((int(found[2]), position))
     families = {name: sorted(family) for name, family in families.items() if len(family) > 1}

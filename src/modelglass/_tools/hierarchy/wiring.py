@@ -7,7 +7,7 @@ from functools import cached_property
 from modelglass._core.graph import Graph, Node, Value
 from modelglass._core.inspection import subgraphs
 from modelglass._core.tensor import Tensor
-from modelglass._tools.hierarchy.order import narrow_order
+from modelglass._tools.hierarchy.order import listing_order, narrow_order
 
 _PASS_THROUGH = frozenset({"Identity", "ReadVariableOp"})
 _SHAPE_SOURCES = frozenset({"shape", "shapen", "shapeof", "size", "symsize", "rank", "dim"})
@@ -105,6 +105,8 @@ class Wiring:
     @cached_property
     def order(self) -> list[int]:
         """The nodes that are not folded, each after those that feed it."""
+        if self.graph.kind == "structure" and not self.producer:
+            return listing_order(self.graph.nodes)
         return [index for index in narrow_order(self.feeds) if index not in self.folded]
 
     @cached_property
@@ -121,9 +123,12 @@ class Wiring:
     def shape_arithmetic(self) -> set[int]:
         """The nodes that work on sizes alone, such as Shape, Gather, Concat before a Reshape."""
         found: set[int] = set()
+        plain = {op: op.lower().replace("_", "") for op in {node.op for node in self.graph.nodes}}
+        if _SHAPE_SOURCES.isdisjoint(plain.values()):
+            return found
         for index in self.order:
             node = self.graph.nodes[index]
-            op = node.op.lower().replace("_", "")
+            op = plain[node.op]
             if index in self.bodies or not self.declared.isdisjoint(node.outputs):
                 continue
             if op in _SHAPE_SOURCES or (self._fed_only_by(index, found) and _keeps_sizes(node, op)):

@@ -14,6 +14,7 @@ from modelglass._tools.layout.level import OUTSIDE, Block, End, Net
 
 _POINTS_PER_BLOCK = 4
 _SPARE_POINTS = 50_000
+_LONG_TRUNK = 6
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +50,8 @@ class Link:
     end_free: bool = True
     forward: bool = True
     straight: bool = False
+    slack: bool = False
+    """Whether it joins a block to a long trunk, which should not drag that block aside."""
 
 
 class Run(NamedTuple):
@@ -120,6 +123,10 @@ class Layering:
             link = self._link(number, tip, self._target(number, end), net.source, end)
             last = end is downward[-1]
             self.runs.append(Run(number, [*trunk, link] if last else [link], end, last))
+        if len(trunk) >= _LONG_TRUNK:
+            trunk[0].slack = True
+            for link in tip.downs:
+                link.slack = True
         if len(downward) < len(net.targets):
             self._add_upward(number, net, source, from_source=not downward)
 

@@ -1,24 +1,30 @@
-"""Order each layer so that few links cross: sweeps by barycentre, then swaps of neighbours."""
+"""Order each layer so that few links cross.
+
+An attempt starts from a depth-first order, sweeps by barycentre, and then reroutes what still
+crosses. Attempts follow one another while there is effort to spare, and the best is kept.
+"""
 
 import itertools
 import random
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
+from modelglass._tools.layout.crossings import Layers, count_crossings, renumber
 from modelglass._tools.layout.layers import Vertex
+from modelglass._tools.layout.rerouting import reroute
 
-Layers = list[list[Vertex]]
-_FEWEST_SWEEPS = 4
-_MOST_SWEEPS = 64
-_PATIENCE = 4
+_SWEEPS = 4
+_MOST_ATTEMPTS = 8
+_LEAST_EFFORT = 6
+"""For each vertex."""
 
 
 def order(layers: Layers, effort: int) -> None:
     """`effort` is about how many times, in all, a vertex may be visited."""
     _depth_first(layers, downwards=True)
-    sweeps = min(max(effort // sum(map(len, layers)), _FEWEST_SWEEPS), _MOST_SWEEPS)
+    each = max(effort // sum(map(len, layers)), _LEAST_EFFORT)
     for stretch in _stretches(layers):
-        _improve(stretch, sweeps)
+        _improve(stretch, each * sum(map(len, stretch)))
 
 
 def _stretches(layers: Layers) -> Iterator[Layers]:
@@ -29,30 +35,60 @@ def _stretches(layers: Layers) -> Iterator[Layers]:
             yield layers[first : last + 1]
 
 
-def _improve(layers: Layers, sweeps: int) -> None:
-    fewest, best = _crossings(layers), [layer[:] for layer in layers]
-    chance = random.Random(0)
-    recent, stale, restarts = fewest, 0, 0
-    for sweep in range(sweeps):
-        if not fewest:
+class _Best:
+    """The order with fewest crossings so far."""
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+        self._kept = [layer[:] for layer in layers]
+        self.crossings = count_crossings(layers)
+
+    def improved(self) -> bool:
+        """Keeps the present order if it is better."""
+        if (crossings := count_crossings(self._layers)) >= self.crossings:
+            return False
+        self.crossings, self._kept = crossings, [layer[:] for layer in self._layers]
+        return True
+
+    def restore(self) -> None:
+        for layer, kept in zip(self._layers, self._kept, strict=True):
+            layer[:] = kept
+            renumber(layer)
+
+
+def _improve(layers: Layers, allowance: int) -> None:
+    best, chance = _Best(layers), random.Random(0)
+    for attempt in range(_MOST_ATTEMPTS):
+        if not best.crossings or allowance <= 0:
             break
-        if stale == _PATIENCE:
-            restarts += 1
+        if attempt:
             for layer in layers:
                 chance.shuffle(layer)
-            _depth_first(layers, downwards=restarts % 2 == 0, chance=chance)
-            recent, stale = 1 << 60, 0
-        else:
+            _depth_first(layers, downwards=attempt % 2 == 0, chance=chance)
+        allowance = _attempt(layers, allowance)
+        best.improved()
+    best.restore()
+
+
+def _attempt(layers: Layers, allowance: int) -> int:
+    """Returns what is left of the allowance."""
+    best, size = _Best(layers), sum(map(len, layers))
+    for sweep in range(_SWEEPS):
+        if best.crossings:
             _sweep(layers, downwards=sweep % 2 == 0)
-        for layer in layers if sweep % 2 else reversed(layers):
-            _swap(layer, ties=sweep % 4 > 1)
-        count = _crossings(layers)
-        recent, stale = (count, 0) if count < recent else (recent, stale + 1)
-        if count < fewest:
-            fewest, best = count, [layer[:] for layer in layers]
-    for layer, kept in zip(layers, best, strict=True):
-        layer[:] = kept
-        _number(layer)
+            for layer in layers if sweep % 2 else reversed(layers):
+                _swap(layer, ties=sweep > 1)
+            best.improved()
+            allowance -= size
+    best.restore()
+    stale = 0
+    for turn in itertools.count():
+        if not best.crossings or allowance <= 0 or stale == 2:
+            break
+        allowance = reroute(layers, allowance, leftmost=turn % 2 == 0) - size // 2 - 1
+        stale = 0 if best.improved() else stale + 1
+    best.restore()
+    return allowance
 
 
 def _depth_first(layers: Layers, *, downwards: bool, chance: random.Random | None = None) -> None:
@@ -88,7 +124,7 @@ def _sweep(layers: Layers, *, downwards: bool) -> None:
                 centres[vertex] = sum(places) / len(places)
         moving = iter(sorted(centres, key=centres.__getitem__))
         layer[:] = [next(moving) if vertex in centres else vertex for vertex in layer]
-        _number(layer)
+        renumber(layer)
 
 
 def _swap(layer: list[Vertex], *, ties: bool) -> None:
@@ -110,22 +146,7 @@ def _swap(layer: list[Vertex], *, ties: bool) -> None:
                     now += len(ours) - bisect_right(ours, place)
         if then < now or (ties and then == now > 0):
             layer[position], layer[position + 1] = right, left
-    _number(layer)
-
-
-def _crossings(layers: Layers) -> int:
-    count = 0
-    for layer in layers[:-1]:
-        links = sorted(
-            (vertex.position + link.start_lean, link.lower.position + link.end_lean)
-            for vertex in layer
-            for link in vertex.downs
-        )
-        ends: list[float] = []
-        for _, end in links:
-            count += len(ends) - bisect_right(ends, end)
-            insort(ends, end)
-    return count
+    renumber(layer)
 
 
 def _above(vertex: Vertex) -> list[float]:
@@ -134,8 +155,3 @@ def _above(vertex: Vertex) -> list[float]:
 
 def _below(vertex: Vertex) -> list[float]:
     return [link.lower.position + link.end_lean for link in vertex.downs]
-
-
-def _number(layer: list[Vertex]) -> None:
-    for position, vertex in enumerate(layer):
-        vertex.position = position

@@ -33,6 +33,8 @@ class _Piece(NamedTuple):
 def lay_out(blocks: Sequence[Block], nets: Sequence[Net], margins: Margins, effort: int) -> Plan:
     pieces = _pieces(len(blocks), nets)
     parts = [_connected(blocks, nets, piece, effort) for piece in pieces]
+    if parts and _is_better_mirrored(parts[0], nets, margins):
+        _mirror(parts[0], [blocks[block] for block in pieces[0].blocks])
     plan = Plan(weight=max((part.weight for part in parts), default=1))
     corners = _rows(parts, margins)
     for piece, part, (x, y) in zip(pieces, parts, corners, strict=True):
@@ -41,9 +43,10 @@ def lay_out(blocks: Sequence[Block], nets: Sequence[Net], margins: Margins, effo
         plan.height = max(plan.height, y + part.height + (0 if part.outlets else margins.rest))
     plan.width = max(plan.width, margins.clear, margins.left + margins.rest)
     plan.height = max(plan.height, margins.least_height, margins.top + margins.rest)
-    through = plan.inlets or plan.outlets or len(parts) == 1
-    plan.axis = corners[0][0] + parts[0].axis if through else plan.width // 2
+    heavy = [n for n, part in enumerate(parts) if 2 * part.weight > plan.weight or not parts[1:]]
+    plan.axis = corners[heavy[0]][0] + parts[heavy[0]].axis if len(heavy) == 1 else plan.width // 2
     if plan.inlets or plan.outlets:
+        plan.axis = corners[0][0] + parts[0].axis
         _reach_frame(plan, corners[0][1], corners[0][1] + parts[0].height)
     return plan
 
@@ -95,6 +98,25 @@ def _connected(blocks: Sequence[Block], nets: Sequence[Net], piece: _Piece, effo
     return plan
 
 
+def _is_better_mirrored(part: Plan, nets: Sequence[Net], margins: Margins) -> bool:
+    """Whether its inlets would then push it less far to the right of the frame's title."""
+    if not part.inlets or any(e.port is not None for n in nets for e in (n.source, *n.targets)):
+        return False
+    room = min(part.inlets.values())
+    return room + margins.left < margins.clear and room + 8 < part.width - max(part.inlets.values())
+
+
+def _mirror(part: Plan, blocks: list[Block]) -> None:
+    width = part.width
+    part.axis = width - part.axis
+    part.corners = {n: (width - x - blocks[n].width, y) for n, (x, y) in part.corners.items()}
+    part.labels = {net: (width - x, y) for net, (x, y) in part.labels.items()}
+    part.inlets = {net: width - x for net, x in part.inlets.items()}
+    part.outlets = {net: width - x for net, x in part.outlets.items()}
+    for _, _, points in part.routes:
+        points[::2] = [width - x for x in points[::2]]
+
+
 def _rows(parts: list[Plan], margins: Margins) -> list[tuple[int, int]]:
     """A corner for each part. Nothing goes above or below one that has lines to the outside."""
     corners = []
@@ -102,7 +124,7 @@ def _rows(parts: list[Plan], margins: Margins) -> list[tuple[int, int]]:
     if parts and (parts[0].inlets or parts[0].outlets):
         joined, *parts = parts
         left = max(left, margins.clear - min(joined.inlets.values(), default=margins.clear))
-        corners.append((left, margins.top - (margins.rest if joined.inlets else 0)))
+        corners.append((left, margins.top - (margins.rest // 2 if joined.inlets else 0)))
         left += joined.width + _BETWEEN_PIECES
     area = sum((part.width + _BETWEEN_PIECES) * (part.height + _BETWEEN_PIECES) for part in parts)
     tallest = max((part.height for part in parts), default=1)

@@ -17,6 +17,7 @@ _BETWEEN_BLOCKS = 24
 _BESIDE_BLOCK = 18
 _BETWEEN_POINTS = 14
 _PASSES = 3
+_WORTH_A_STRAIGHT_LINE = 60
 
 
 @dataclass(slots=True, eq=False)
@@ -68,7 +69,7 @@ def _main_path(layers: list[list[Vertex]]) -> tuple[Vertex, set[Link], int]:
     while vertex in came_by:
         path.add(came_by[vertex])
         vertex = came_by[vertex].upper
-    return last, path, max(round(scores[last]), 1)
+    return last, path, round(scores[last])
 
 
 def _straighten(layer: list[Vertex], main: set[Link]) -> None:
@@ -84,12 +85,13 @@ def _straighten(layer: list[Vertex], main: set[Link]) -> None:
         for number, link in enumerate(fan):
             remoteness[link] += abs(number - (len(fan) - 1) / 2)
 
-    def priority(link: Link) -> tuple[bool, bool, float]:
-        return link not in main, bool(link.upper.block or link.lower.block), remoteness[link]
+    def priority(link: Link) -> tuple[bool, bool, bool, float]:
+        weights = [end.block.weight for end in (link.upper, link.lower) if end.block]
+        return link not in main, bool(weights), min(weights, default=0) < 0, remoteness[link]
 
     uppers: list[int] = []
     lowers: list[int] = []
-    for link in sorted(links, key=priority):
+    for link in sorted((link for link in links if link in main or not link.slack), key=priority):
         upper, lower = link.upper.position, link.lower.position
         at = bisect_left(uppers, upper)
         clear_before = at == 0 or lowers[at - 1] < lower
@@ -152,9 +154,12 @@ def _close_in(ordered: list[_Column], main: _Column) -> None:
 
 def _relax(column: _Column) -> None:
     """Move as near as the neighbours allow to the middle of what the column is linked to."""
-    if column.pulls:
-        places = sorted([other.x + offset for other, offset in column.pulls])
-        wanted = (places[len(places) // 2] + places[(len(places) - 1) // 2]) // 2
-        low = max((left.x + gap for left, gap in column.lefts.items()), default=-math.inf)
-        high = min((right.x - gap for right, gap in column.rights.items()), default=math.inf)
-        column.x = int(min(max(wanted, low), high))
+    if not column.pulls:
+        return
+    places = sorted([other.x + offset for other, offset in column.pulls])
+    wanted = min(places[len(places) // 2], places[(len(places) - 1) // 2], key=abs)
+    low = max((left.x + gap for left, gap in column.lefts.items()), default=-math.inf)
+    high = min((right.x - gap for right, gap in column.rights.items()), default=math.inf)
+    x = int(min(max(wanted, low), high))
+    straight = [p for p in places if low <= p <= high and abs(p - x) <= _WORTH_A_STRAIGHT_LINE]
+    column.x = min(straight, key=lambda place: abs(place - x), default=x)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from modelglass._tools.layout.level import OUTSIDE, Block, Net
 
 Neighbours = list[list[int]]
+_TIDY_LIFT = 2
+"""Branches look best side by side, which is worth this many layers of line."""
 
 
 def rank(blocks: Sequence[Block], nets: Sequence[Net]) -> list[int]:
@@ -93,4 +95,5 @@ def _lift(
                 max((bottom if b == OUTSIDE else ranks[b] for b in others if b != block), default=0)
                 for others in taken[block]
             )
-            ranks[block] = min(ranks[block], max(top, needed[max(given[block], 1) - 1]))
+            shortest = min(ranks[block], needed[max(given[block], 1) - 1])
+            ranks[block] = top if shortest <= top + _TIDY_LIFT else shortest

@@ -13,12 +13,13 @@ from modelglass._tools.layout.level import OUTSIDE, Net, Plan, Route
 ARROW = 7
 """The straight end of a line, on which its arrowhead sits."""
 _LEAST_GAP = 20
-_PORT_GAP = 10
+_PORT_GAP = 12
 _MOST_GAP = 160
 _TURN = 22
 _BETWEEN_PORTS = 26
+_CLOSEST_PORTS = 10
 _CORNER = 10
-_ABOVE_LABEL = 3
+_ABOVE_LABEL = 6
 
 
 class Router:
@@ -43,10 +44,11 @@ class Router:
         left = min(vertex.x - vertex.left for vertex in vertices)
         for vertex in vertices:
             vertex.x -= left
-        for vertex in layering.vertices:
-            _spread_ports(vertex)
-        self._stack_layers(plan)
+        for layer in layering.layers:
+            for vertex in layer:
+                _spread_ports(vertex)
         plan.width = max(vertex.x + vertex.right for vertex in vertices)
+        self._stack_layers(plan)
         plan.height = self._bottoms[-1]
         for number, vertex in enumerate(layering.vertices):
             if vertex.block:
@@ -96,7 +98,8 @@ class Router:
         taken: set[int] = set()
         for _, x, net, (width, _) in sorted(labelled):
             span = range((x - width // 2) // 4, (x + width // 2) // 4 + 1)
-            if net not in plan.labels and taken.isdisjoint(span):
+            within = width // 2 <= x <= plan.width - width // 2
+            if within and net not in plan.labels and taken.isdisjoint(span):
                 taken.update(span)
                 plan.labels[net] = x, y + (gap - ARROW) // 2
         return gap
@@ -141,23 +144,32 @@ def _spread_ports(vertex: Vertex) -> None:
     if len(vertex.ups) > 1 and vertex.ups[0].end_free:
         fans = [[link] for link in vertex.ups]
         fans.sort(key=lambda fan: (fan[0].upper.x, fan[0].start, fan[0].net))
-        for (link,), offset in zip(fans, _offsets(fans, room), strict=True):
+        wanted = [_start_x(link) - vertex.x for (link,) in fans]
+        for (link,), offset in zip(fans, _offsets(fans, wanted, room), strict=True):
             link.end = offset
     if len(vertex.downs) > 1 and vertex.downs[0].start_free:
         by_net: dict[int, list[Link]] = {}
         for link in vertex.downs:
             by_net.setdefault(link.net, []).append(link)
         fans = sorted(by_net.values(), key=lambda fan: sum(map(_end_x, fan)) / len(fan))
-        for fan, offset in zip(fans, _offsets(fans, room), strict=True):
+        wanted = [_end_x(fan[-1]) - vertex.x for fan in fans]
+        for fan, offset in zip(fans, _offsets(fans, wanted, room), strict=True):
             for link in fan:
                 link.start = offset
 
 
-def _offsets(fans: list[list[Link]], room: int) -> list[int]:
+def _offsets(fans: list[list[Link]], wanted: list[int], room: int) -> list[int]:
+    """Even steps, but for a line that can stay straight without crowding its neighbours."""
     straight = (n for n, fan in enumerate(fans) if any(link.straight for link in fan))
     middle = next(straight, (len(fans) - 1) / 2)
     step = min(_BETWEEN_PORTS, room / max(middle, len(fans) - 1 - middle, 1))
-    return [round((number - middle) * step) for number in range(len(fans))]
+    offsets = [round((number - middle) * step) for number in range(len(fans))]
+    for number in sorted(range(len(fans)), key=lambda number: -abs(number - middle)):
+        low = offsets[number - 1] + _CLOSEST_PORTS if number else -room
+        high = offsets[number + 1] - _CLOSEST_PORTS if number + 1 < len(fans) else room
+        if number != middle and low <= wanted[number] <= high:
+            offsets[number] = wanted[number]
+    return offsets
 
 
 def _start_x(link: Link) -> int:

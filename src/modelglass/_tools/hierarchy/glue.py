@@ -1,0 +1,53 @@
+"""Gather the bare arithmetic between a level's groups, such as that which prepares a mask."""
+
+from modelglass._tools.hierarchy.order import narrow_order
+from modelglass._tools.hierarchy.parts import Part, joined, part_feeds
+from modelglass._tools.hierarchy.wiring import Wiring
+
+_FEWEST_OPS = 5
+_REAL_WORK = frozenset({"layer", "activation", "normalisation", "pool", "control", "weights"})
+
+
+def gather_glue(parts: list[Part], wiring: Wiring) -> list[Part]:
+    """Ops join only if as many groups lie above each, or their block would draw a false loop."""
+    bare = [part.kind == "op" and not part.label for part in parts]
+    if all(bare) or sum(bare) < _FEWEST_OPS:
+        return parts
+    feeds = part_feeds(parts, wiring)
+    above = [0] * len(parts)
+    neighbours: list[list[int]] = [[] for _ in parts]
+    for number in narrow_order(feeds):
+        above[number] = max((above[n] + (not bare[n]) for n in feeds[number]), default=0)
+        for source in feeds[number]:
+            if bare[number] and bare[source] and above[source] == above[number]:
+                neighbours[number].append(source)
+                neighbours[source].append(number)
+    result: list[Part | None] = list(parts)
+    seen: set[int] = set()
+    for start in range(len(parts)):
+        if start in seen:
+            continue
+        seen.add(start)
+        cluster = [start]
+        for number in cluster:
+            cluster += [n for n in neighbours[number] if n not in seen]
+            seen.update(neighbours[number])
+        ops = [parts[number] for number in sorted(cluster)]
+        if len(ops) >= _FEWEST_OPS and not any(_is_work(op.members[0], wiring) for op in ops):
+            for number in cluster:
+                result[number] = None
+            result[start] = joined("block", _label(ops, wiring), ops)
+    return [part for part in result if part is not None]
+
+
+def _is_work(index: int, wiring: Wiring) -> bool:
+    return wiring.graph.nodes[index].category in _REAL_WORK or index in wiring.bodies
+
+
+def _label(ops: list[Part], wiring: Wiring) -> str:
+    reads = {value for op in ops for value in wiring.reads[op.members[0]]}
+    inputs = [value.name for value in reads & wiring.declared if value not in wiring.producer]
+    if len(inputs) == 1 and inputs[0]:
+        return f"from {inputs[0]}"
+    nodes = wiring.graph.nodes
+    return f"{nodes[ops[0].members[0]].op} … {nodes[ops[-1].members[0]].op}"
