@@ -78,7 +78,8 @@ class Viewer:
     def _repr_html_(self) -> str:
         return (
             f'<iframe src="{html.escape(self.url)}" title="modelglass" allow="clipboard-write" '
-            'width="100%" height="640" style="border: 1px solid #8884; border-radius: 6px"></iframe>'
+            'width="100%" height="640" style="border: 1px solid #8884; border-radius: 6px">'
+            "</iframe>"
         )
 
 

@@ -10,6 +10,7 @@ import { theme } from "./theme";
 
 /** Weights up to this size are checked without being asked, since that takes about a second. */
 const QUICK_CHECK_BYTES = 200e6;
+const QUICK_CHECK_TENSORS = 5000;
 
 /** The model whose first view has been drawn. Nothing that can wait is asked before then. */
 const drawn = signal("");
@@ -31,7 +32,7 @@ export const palette = computed(() => overview.value.value?.style.themes[theme.v
 export const views = computed(() => {
   const model = overview.value.value;
   const has: Record<View, unknown> = {
-    graph: model?.computation || model?.data,
+    graph: model?.drawable,
     tensors: model?.tensors,
     objects: model?.data,
     vocabulary: model?.vocabularies.length,
@@ -39,7 +40,8 @@ export const views = computed(() => {
     findings: true,
     diff: pair.value,
   };
-  return (Object.keys(has) as View[]).filter((name) => has[name]);
+  const present = (Object.keys(has) as View[]).filter((name) => has[name]);
+  return model ? [...new Set([model.firstView, ...present])] : present;
 });
 
 export const view = computed<View>(() => {
@@ -72,7 +74,8 @@ export const findings = sharedAnswer("findings", () =>
 );
 export const weightCheck = sharedAnswer("findings", () => {
   const model = overview.value.value;
-  const quick = model?.local && model.bytes <= QUICK_CHECK_BYTES && findings.value.value;
+  const small = model && model.bytes <= QUICK_CHECK_BYTES && model.tensors <= QUICK_CHECK_TENSORS;
+  const quick = small && model.local && findings.value.value;
   return !offline && (quick || checkWanted.value === current.value) ? { values: true } : undefined;
 });
 export const report = computed(() => weightCheck.value.value ?? findings.value.value);

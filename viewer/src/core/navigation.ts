@@ -67,6 +67,10 @@ export function enter(id: string): void {
   go({ view: "graph", entered: id === "r0" ? "" : id, tree: 0, ...(offline && { open: [] }) });
 }
 
+export function showTrees(ensemble: string): void {
+  go({ view: "graph", entered: ensemble, selected: ensemble, tensor: -1, tree: 0, trace: "" });
+}
+
 /** Show the model before (0) or after (1) of the two that are compared. */
 export function showSide(side: number, change: Partial<Route> = {}): void {
   const ids = pair.peek().split(".");

@@ -39,10 +39,12 @@ export interface Overview {
   bytes: number;
   local: boolean;
   computation: boolean;
+  /** Whether there is a graph to draw, be it only of the structure. */
+  drawable: boolean;
   tensors: number;
   /** The type of what the file holds besides graphs, or nothing. */
   data: string;
-  vocabularies: string[];
+  vocabularies: { name: string; encodes: boolean }[];
   firstView: View;
   python: string;
   release: string;
@@ -407,6 +409,7 @@ export interface Questions {
   data: [Place & { offset: number; query: string }, Page];
   text: [Place, string];
   table: [Place & { offset: number; query: string }, TablePage];
+  encode: [Place & { text: string }, [id: number, piece: string][]];
   tensors: [None, TensorRecord[]];
   tensor: [{ tensor: number }, TensorHeader];
   stats: [TensorQuestion, Stats];

@@ -2,19 +2,19 @@
 import { computed, signal, useSignalEffect } from "@preact/signals";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { markDrawn } from "../core/model";
-import { enter, select, selectTensor, setOpen, wanted } from "../core/navigation";
+import { select, selectTensor, setOpen, showTrees, wanted } from "../core/navigation";
 import { route } from "../core/route";
 import { modelId } from "../core/session";
 import { useSize } from "../widgets/scrolling";
 import type { Look } from "./brush";
-import { camera, centre, visible, windowSize } from "./camera";
+import { camera, centre, resize, visible } from "./camera";
 import { DETAIL_SCALE } from "./cards";
 import { frame } from "./framing";
 import { followGestures } from "./gestures";
 import { paint } from "./paint";
 import { targetAt, type Target } from "./pointing";
 import { opens, subjectOf, type Card, type Scene } from "./scene";
-import { emphasis, sceneAnswer } from "./state";
+import { emphasis, sceneAnswer, sceneQuestion } from "./state";
 
 const REST_MILLISECONDS = 120;
 const MOST_DESCRIBED = 400;
@@ -25,7 +25,7 @@ const pointing = computed(() => Object.keys(hovered.value).length > 0);
 /** Open or close a group, or draw the trees of an ensemble. */
 export function activate(scene: Scene, card: Card): void {
   if (opens(card)) setOpen(card.id, card.kind !== "frame");
-  else if (scene.record.ensembles.includes(card.id)) enter(card.id);
+  else if (scene.record.ensembles.includes(card.id)) showTrees(card.id);
 }
 
 export function Canvas({ scene, look }: { scene: Scene; look: Look }) {
@@ -35,9 +35,11 @@ export function Canvas({ scene, look }: { scene: Scene; look: Look }) {
 
   useLayoutEffect(() => {
     if (!width || !height) return;
-    windowSize.value = { width, height };
+    resize(width, height);
     const { entered, right, tree, depth, selected } = route.peek();
-    frame(scene, [modelId.peek(), entered, right, tree, depth].join(), selected);
+    // A comparison arrives after the first picture, and opens other groups.
+    const revealing = !depth && sceneQuestion.peek().depth;
+    frame(scene, [modelId.peek(), entered, right, tree, depth, revealing].join(), selected);
     let request = 0;
     const draw = () => {
       request = 0;

@@ -7,7 +7,7 @@ import { paintSpecks } from "./paint";
 import type { Scene } from "./scene";
 import { emphasis } from "./state";
 
-const LONGEST = 190;
+const LONGEST = 160;
 const SHORTEST = 56;
 
 export function Minimap({ scene, look }: { scene: Scene; look: Look }) {

@@ -1,11 +1,11 @@
 /** The controls above and over the graph. */
 import { computed } from "@preact/signals";
-import { useState } from "preact/hooks";
-import { whole } from "../core/format";
-import { inferring } from "../core/model";
-import { enter } from "../core/navigation";
+import { useMemo, useState } from "preact/hooks";
+import { plural, whole } from "../core/format";
+import { diff, inferring, side } from "../core/model";
+import { enter, reveal, showTrees } from "../core/navigation";
 import { offline } from "../core/offline";
-import type { SceneRecord } from "../core/protocol";
+import type { Change, SceneRecord } from "../core/protocol";
 import { go, route } from "../core/route";
 import { current } from "../core/session";
 import { outlineOpen } from "../shell/Outline";
@@ -53,8 +53,15 @@ export function Toolbar({ scene }: { scene?: Scene }) {
       <span class="gap" />
       {record && record.trees > 0 && <TreePicker count={record.trees} />}
       {record?.ensembles.slice(0, 1).map((id) => (
-        <Button key={id} primary icon="enter" label="Browse the trees" onClick={() => enter(id)} />
+        <Button
+          key={id}
+          primary
+          icon="enter"
+          label="Browse the trees"
+          onClick={() => showTrees(id)}
+        />
       ))}
+      {diff.value.value && <ChangeStepper changes={diff.value.value.changes} />}
       {record?.complete === false && (
         <Button label="Infer shapes" onClick={() => (inferring.value = current.value)} />
       )}
@@ -145,7 +152,7 @@ function TreePicker({ count }: { count: number }) {
   const show = (number: number) =>
     Number.isInteger(number) && go({ tree: Math.max(0, Math.min(number, count - 1)) }, "replace");
   return (
-    <div class="trees">
+    <div class="stepper">
       <Button
         bare
         icon="left"
@@ -171,6 +178,28 @@ function TreePicker({ count }: { count: number }) {
         disabled={tree >= count - 1}
         onClick={() => show(tree + 1)}
       />
+    </div>
+  );
+}
+
+/** Goes through the nodes that differ, largest change first. */
+function ChangeStepper({ changes }: { changes: Change[] }) {
+  const items = useMemo(() => {
+    const here = changes.filter(
+      ({ item, mark }) => item && (mark === "removed") === (side.value === 0),
+    );
+    return [...new Set(here.map(({ item }) => item))];
+  }, [changes, side.value]);
+  if (!items.length) return null;
+  const at = items.indexOf(route.value.selected);
+  const show = (place: number) => reveal(items.at(place % items.length) ?? "");
+  return (
+    <div class="stepper">
+      <Button bare icon="left" label="Previous change" onClick={() => show(Math.max(at, 0) - 1)} />
+      <span class="tag changed">
+        {at < 0 ? plural(items.length, "change") : `${at + 1} of ${whole(items.length)}`}
+      </span>
+      <Button bare icon="right" label="Next change" onClick={() => show(at + 1)} />
     </div>
   );
 }

@@ -17,7 +17,7 @@ const READABLE = 0.68;
 const GLIDE_MILLISECONDS = 220;
 
 export const camera = signal<Camera>({ x: 0, y: 0, scale: 1 });
-export const windowSize = signal({ width: 0, height: 0 });
+const windowSize = signal({ width: 0, height: 0 });
 export const visible = computed<Box>(() => {
   const [{ x, y, scale }, { width, height }] = [camera.value, windowSize.value];
   return { x, y, width: width / scale, height: height / scale };
@@ -27,6 +27,14 @@ let bounds: Box = { x: 0, y: 0, width: 0, height: 0 };
 let gliding = 0;
 /** Where the camera is, or will be when it has finished gliding. */
 let goal = camera.peek();
+
+/** The middle of the window stays on the same part of the scene as a side panel comes or goes. */
+export function resize(width: number, height: number): void {
+  const before = windowSize.peek();
+  if (before.width === width && before.height === height) return;
+  windowSize.value = { width, height };
+  pan((before.width - width) / 2, 0);
+}
 
 export function confineTo(scene: Scene): void {
   bounds = scene.bounds;

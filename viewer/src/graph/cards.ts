@@ -64,6 +64,7 @@ export function paintFrameTitle(brush: Brush, card: Card, visible: Box, taken: B
   const size = Math.max(metrics.title_size, Math.round(NAME_PIXELS / brush.scale));
   if (card.y < visible.y - 2 * size || Math.min(card.width, card.height) < 3 * size) return;
   const enlarged = brush.scale < DETAIL_SCALE;
+  if (enlarged && card.height * brush.scale < 120) return;
   const style = {
     size: enlarged ? size : metrics.title_size,
     colour: colours.text,
@@ -121,11 +122,8 @@ function paintText(brush: Brush, card: Card, hoveredRow?: number): void {
   const align = isPill(card) ? "center" : "left";
   const x = isPill(card) ? card.x + card.width / 2 : left;
   const title = { size: metrics.title_size, colour: colours.text, face: "bold", align } as const;
-  const [plain, muted] = [colours.text, colours.muted].map((colour) => ({
-    size: metrics.text_size,
-    colour,
-  }));
-  if (!plain || !muted) return;
+  const plain = { size: metrics.text_size, colour: colours.text };
+  const muted = { ...plain, colour: colours.muted };
   const top = rowsTop(card, metrics);
   brush.text(
     card.title,
@@ -147,8 +145,14 @@ function paintText(brush: Brush, card: Card, hoveredRow?: number): void {
     if (text) brush.text(text, right, y + metrics.row / 2, { ...own, align: "right" });
   });
   if (card.share > 0) {
-    const width = Math.max(2, (card.width - 2 * metrics.padding) * card.share);
-    brush.fill({ x: left, y: card.y + card.height - 4, width, height: 2 }, colours.accent);
+    const track = {
+      x: card.x + metrics.radius,
+      y: card.y + card.height - 3,
+      width: card.width - 2 * metrics.radius,
+      height: 2.5,
+    };
+    brush.fill(track, colours.group);
+    brush.fill({ ...track, width: Math.max(2, track.width * card.share) }, colours.accent);
   }
 }
 
@@ -156,7 +160,7 @@ export function paintToggle(brush: Brush, card: Card, hovered: boolean): void {
   const { context, look } = brush;
   const box = toggleOf(card, look.metrics);
   const [x, y] = [box.x + box.width / 2, box.y + box.height / 2];
-  if (hovered) brush.fill(grown(box, 1), look.colours.accent, 4);
+  brush.fill(grown(box, 1), hovered ? look.colours.accent : cardColours(card, look.colours)[0], 4);
   context.beginPath();
   context.moveTo(x - 4, y);
   context.lineTo(x + 4, y);

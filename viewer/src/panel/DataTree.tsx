@@ -13,7 +13,7 @@ import { Icon } from "../widgets/Icon";
 import { Waiting } from "../widgets/Waiting";
 
 const PAGE = 100;
-const SEARCHABLE = 30;
+const SEARCHABLE = 48;
 /** Levels open by themselves only while they stay this short. */
 const GLANCE = 12;
 
@@ -37,7 +37,7 @@ export function DataTree({ place, first, unfold = 0 }: Props) {
     setOffset(0);
   };
   return (
-    <div class="data">
+    <div class="data" style={{ "--depth": place.path.length }}>
       {(query || total > SEARCHABLE) && (
         <div class="pager">
           <Filter label="Filter entries" value={query} onInput={search} />

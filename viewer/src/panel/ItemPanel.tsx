@@ -1,7 +1,7 @@
 /** The details of a node, a group or a value. */
 import { bytesText, countText, whole } from "../core/format";
 import { diff, report, side } from "../core/model";
-import { enter, reveal, selectTensor, setOpen } from "../core/navigation";
+import { enter, reveal, selectTensor, setOpen, showTrees } from "../core/navigation";
 import { offline } from "../core/offline";
 import type { ItemDetails, ValueDetails } from "../core/protocol";
 import { go, route } from "../core/route";
@@ -64,8 +64,8 @@ export function ItemPanel({ item }: { item: ItemDetails }) {
 }
 
 function Openers({ item }: { item: ItemDetails }) {
-  if (item.trees)
-    return <Button primary icon="enter" label="Draw a tree" onClick={() => enter(item.id)} />;
+  if (item.trees && route.value.entered !== item.id)
+    return <Button primary icon="enter" label="Draw a tree" onClick={() => showTrees(item.id)} />;
   if (item.kind === "op") return null;
   const card = scene.value?.byId.get(item.id);
   const isOpen = card?.kind === "frame";
@@ -129,10 +129,11 @@ export function Remarks({ item, tensor }: { item?: string; tensor?: number }) {
       {badges?.includes("review") && (
         <Problem text="Loading this would use code that is not known. Findings says what." />
       )}
-      {changes?.slice(0, 5).map(({ mark, note, figures }, index) => (
+      {changes?.slice(0, 5).map(({ mark, name, note, figures, tensor }, index) => (
         <p key={index} class="remark">
           <ChangeMark mark={mark} />
           <span>
+            {item && tensor >= 0 && `${name}: `}
             {note || mark}
             {figures &&
               ` · max difference ${figures[0]}, relative L2 ${figures[1]}, cosine ${figures[2]}`}

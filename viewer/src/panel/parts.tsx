@@ -126,6 +126,8 @@ export function Ports({ title, ports }: { title: "Inputs" | "Outputs"; ports: Po
           <div class="wrap">
             <PortType port={port} />
             {port.values && <code>= {port.values}</code>}
+          </div>
+          <div class="wrap">
             {port.ends.length > 0 && (
               <span class="aside">{title === "Inputs" ? "from" : "to"}</span>
             )}

@@ -1,17 +1,21 @@
 /** The groups and nodes as a tree, which follows the selection. */
 import { signal } from "@preact/signals";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { details, diff, settled, side } from "../core/model";
 import { reveal } from "../core/navigation";
 import type { Link } from "../core/protocol";
 import { route, toggled } from "../core/route";
 import { messageOf } from "../core/server";
 import { ask } from "../core/session";
+import { scene } from "../graph/state";
 import { List, Twisty } from "../widgets/List";
 import { ChangeMark, ItemName } from "../widgets/marks";
 import { Problem } from "../widgets/Waiting";
 
 export const outlineOpen = signal(innerWidth >= 1200);
+
+/** Groups that are open in the graph open here too, unless there are more than this. */
+const MIRRORED = 24;
 
 interface Line {
   item: Link;
@@ -22,6 +26,7 @@ export function Outline() {
   const [children, setChildren] = useState<Record<string, Link[]>>({});
   const [open, setOpen] = useState(["", "r0"]);
   const [problem, setProblem] = useState("");
+  const asked = useRef(new Set<string>());
   const location = details.value.value?.location;
 
   useEffect(
@@ -29,7 +34,14 @@ export function Outline() {
     [location],
   );
   useEffect(() => {
-    for (const id of settled.value ? open.filter((each) => !children[each]) : []) {
+    const frames = scene.value?.cards.all.filter((card) => card.kind === "frame") ?? [];
+    const drawnOpen =
+      frames.length > MIRRORED ? [] : frames.flatMap(({ id, stack }) => (stack ? [stack, id] : id));
+    setOpen((ids) => [...new Set([...ids, ...drawnOpen])]);
+  }, [scene.value]);
+  useEffect(() => {
+    for (const id of settled.value ? open.filter((each) => !asked.current.has(each)) : []) {
+      asked.current.add(id);
       ask("outline", { id }).then(
         (items) => setChildren((known) => ({ ...known, [id]: items })),
         (error: unknown) => setProblem(messageOf(error)),

@@ -35,7 +35,12 @@ export function FindingsView({ model }: { model: Overview }) {
             <span class={`tag ${TONES[verdict]}`}>{verdict}</span>
             <div>
               <code>{name}</code> <span class="muted">{reason}</span>
-              {verdict !== "clean" && calls.length > 0 && <pre>{calls.join("\n")}</pre>}
+              {verdict !== "clean" &&
+                calls.map((call, number) => (
+                  <pre key={number} tabIndex={0}>
+                    {call}
+                  </pre>
+                ))}
             </div>
           </div>
         ))}

@@ -16,13 +16,14 @@ import {
   byName,
   firstOpen,
   growTree,
+  labelOf,
   linesOf,
   stepsOf,
   type Branch,
   type Line,
 } from "./tensorTree";
 
-const FIRST_ROWS = 36;
+const FIRST_ROWS = 48;
 const COLUMNS = ["Name", "Shape", "Type", "Elements", "Size"] as const;
 type Column = (typeof COLUMNS)[number];
 const FLAGS: Record<string, [text: string, tone: string]> = {
@@ -231,9 +232,9 @@ function Cells({ line: { branch, depth }, record, open, total, signs }: CellsPro
       <span class="cell">
         <Twisty depth={depth} open={record ? undefined : open} />
         <span class={record ? "name tail" : "name tail strong"} title={name ?? branch.label}>
-          <bdi>{branch.label}</bdi>
+          <bdi>{labelOf(branch)}</bdi>
         </span>
-        {!record && <span class="aside">{whole(branch.tensors)}</span>}
+
         {tiedTo && (
           <span class="tag" title={`Tied to ${tiedTo}`}>
             tied
@@ -247,9 +248,13 @@ function Cells({ line: { branch, depth }, record, open, total, signs }: CellsPro
         ))}
         <ChangeMark mark={signs?.mark} />
       </span>
-      <span class="name" title={shape}>
-        {shape}
-      </span>
+      {record ? (
+        <span class="name" title={shape}>
+          {shape}
+        </span>
+      ) : (
+        <span class="aside">{plural(branch.tensors, "tensor")}</span>
+      )}
       <span class="name muted" title={dtype}>
         {dtype}
       </span>

@@ -7,7 +7,7 @@ import { route } from "../core/route";
 import { Icon } from "../widgets/Icon";
 import { tileColours } from "../widgets/marks";
 import { useSize } from "../widgets/scrolling";
-import type { Branch } from "./tensorTree";
+import { labelOf, type Branch } from "./tensorTree";
 
 const HEADER = 19;
 const LEVELS = 3;
@@ -23,6 +23,7 @@ export function Treemap({ root, measure }: { root: Branch; measure: "bytes" | "e
     root.children.length === 1 && root.children[0]?.tensor === -1 ? root.children[0] : root;
   const top = zoomed?.root === root ? zoomed.to : lone;
   const tiles = useMemo(() => tilesOf(top, measure, width, height), [top, measure, width, height]);
+  const hues = [...new Set(tiles.filter((tile) => !tile.children).map(stemOf))];
   const trail: Branch[] = [];
   for (let at: Branch | undefined = top; at && at !== lone.parent; at = at.parent)
     trail.unshift(at);
@@ -36,7 +37,7 @@ export function Treemap({ root, measure }: { root: Branch; measure: "bytes" | "e
           <>
             {at > 0 && <Icon name="right" />}
             <button type="button" aria-current={branch === top} onClick={() => choose(branch)}>
-              {branch.label || "All"}
+              {labelOf(branch) || "Whole model"}
             </button>
           </>
         ))}
@@ -64,11 +65,11 @@ export function Treemap({ root, measure }: { root: Branch; measure: "bytes" | "e
                 top: `${y0}px`,
                 width: `${x1 - x0}px`,
                 height: `${y1 - y0}px`,
-                ...tileColours(hueOf(tile)),
+                ...(!tile.children && tileColours(hues.indexOf(stemOf(tile)))),
               }}
               onClick={() => choose(branch)}
             >
-              {labelled && <span class="name">{branch.label}</span>}
+              {labelled && <span class="name">{labelOf(branch)}</span>}
               {labelled && (tile.children ? x1 - x0 > 120 : y1 - y0 > 34) && (
                 <span class="amount">{amount(branch[measure])}</span>
               )}
@@ -81,11 +82,9 @@ export function Treemap({ root, measure }: { root: Branch; measure: "bytes" | "e
 }
 
 /** Tiles of one name share a colour whatever their number, so repeated blocks look alike. */
-function hueOf(tile: Tile): number {
-  const named =
-    tile.children || tile.data.tensor < 0 || tile.depth === 1 ? tile : (tile.parent ?? tile);
-  const stem = named.data.label.replace(/\d+/g, "");
-  return [...stem].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 9973, 0);
+function stemOf(tile: Tile): string {
+  const named = tile.data.tensor < 0 || tile.depth === 1 ? tile : (tile.parent ?? tile);
+  return named.data.label.replace(/\d+/g, "");
 }
 
 function tilesOf(

@@ -1,11 +1,13 @@
 import { useState } from "preact/hooks";
+import { offline } from "../core/offline";
 import type { Overview } from "../core/protocol";
 import { Choice } from "../widgets/controls";
 import { TableView } from "./TableView";
+import { Tokenizer } from "./Tokenizer";
 
 export function VocabularyView({ model: { vocabularies } }: { model: Overview }) {
   const [shown, setShown] = useState(0);
-  const options = vocabularies.map<[number, string]>((name, at) => [at, name || "model"]);
+  const options = vocabularies.map<[number, string]>(({ name }, at) => [at, name || "model"]);
   return (
     <>
       {options.length > 1 && (
@@ -13,6 +15,7 @@ export function VocabularyView({ model: { vocabularies } }: { model: Overview })
           <Choice label="Vocabulary" options={options} value={shown} onChange={setShown} />
         </div>
       )}
+      {!offline && vocabularies[shown]?.encodes && <Tokenizer vocabulary={shown} />}
       <TableView key={shown} place={{ root: "vocabulary", path: [shown] }} noun="piece" />
     </>
   );

@@ -69,6 +69,12 @@ export function growTree(
   return root;
 }
 
+/** A group that is only a number borrows the name of the list that it is in. */
+export function labelOf({ label, parent, tensor }: Branch): string {
+  const list = tensor < 0 && /^\d+$/.test(label) && parent?.label.match(/[^./]+$/)?.[0];
+  return list ? `${list}.${label}` : label;
+}
+
 export const byName = (a: Branch, b: Branch): number =>
   Number(a.label.startsWith(OPTIMISER)) - Number(b.label.startsWith(OPTIMISER)) ||
   naturalOrder(a.label, b.label);
@@ -78,7 +84,8 @@ export function firstOpen(root: Branch, most: number): Set<string> {
   const open = new Set<string>();
   const sample = ({ children }: Branch) => {
     const groups = children.filter((each) => each.tensor < 0).sort(byName);
-    const first = groups.find((each) => /\d$/.test(each.label));
+    const numbered = groups.filter((each) => /\d$/.test(each.label));
+    const first = numbered.length > 3 ? numbered[0] : undefined;
     const stem = (each?: Branch) => each?.label.replace(/\d+$/, "");
     return groups.filter((each) => each === first || stem(each) !== stem(first));
   };

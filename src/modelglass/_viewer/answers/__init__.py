@@ -34,6 +34,7 @@ ANSWERS: dict[str, Callable[[Question], object]] = {
     "data": data.listing,
     "text": data.whole_text,
     "table": data.table,
+    "encode": data.encode,
     "tensors": tensors.listing,
     "tensor": tensors.header,
     "stats": tensors.stats,

@@ -102,7 +102,9 @@ def _tensor_rows(found: Diff, before: Document, after: Document) -> Iterator[Jso
     def row(document: Document, mark: str, key: str, note: str = "", **more: object) -> Json:
         number = tensor_numbers(document).get(key, -1)
         note = note or _type_text(document.model.tensors[key])
-        return _row("Tensors", mark, key, note, tensor=number, **more)
+        users = tensor_users(document).get(document.model.tensors[key])
+        item = users[0].id if users else ""
+        return _row("Tensors", mark, key, note, tensor=number, item=item, **more)
 
     for change in found.tensors.changed:
         size = change.relative_l2 or 0

@@ -216,6 +216,14 @@ def table(question: Question) -> Json:
     return table_rows(found, rows[offset : offset + TABLE_PAGE]) | {"total": len(rows)}
 
 
+def encode(question: Question) -> list[tuple[int, str]]:
+    from modelglass._tools import vocabulary
+
+    found = _table_at(question.document, question.text("root"), question.texts("path"))
+    ids = vocabulary.encode(found, question.text("text"))
+    return [(piece.id, shown(piece.text)) for piece in vocabulary.pieces_of(found, ids)]
+
+
 def table_rows(found: Table, rows: Iterable[int]) -> Json:
     columns = found.columns
     return {

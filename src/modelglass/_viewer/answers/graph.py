@@ -168,7 +168,7 @@ def search(question: Question) -> Json:
         {
             "id": hit.id,
             "kind": hit.kind,
-            "label": shown(hit.label, 300),
+            "label": shown(hit.item.label if hit.item and hit.kind == "node" else hit.label, 300),
             "match": shown(hit.match, 300),
             "op": shown(hit.item.node.op, 100) if hit.item and hit.item.node else "",
             "category": hit.item.node.category if hit.item and hit.item.node else "",

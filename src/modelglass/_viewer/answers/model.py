@@ -35,9 +35,15 @@ def overview(question: Question) -> Json:
         "bytes": sum(model.files.values()),
         "local": all(map(os.path.isabs, model.files)),
         "computation": has_computation(model),
+        "drawable": has_computation(model)
+        or any(each.data is not None or each.graphs[0].nodes for _, each in within),
         "tensors": len(model.tensors),
         "data": _data_type([each.data for _, each in within if each.data is not None]),
-        "vocabularies": [shown(path) for path, each in within if each.vocabulary is not None],
+        "vocabularies": [
+            {"name": shown(path), "encodes": "sentencepiece" in each.vocabulary.attributes}
+            for path, each in within
+            if each.vocabulary is not None
+        ],
         "firstView": first_view(question.document),
         "python": opening_code(question.document),
         "release": modelglass.__version__,

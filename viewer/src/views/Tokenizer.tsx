@@ -1,0 +1,37 @@
+/** Text split into pieces by the model, as it is typed. */
+import { useState } from "preact/hooks";
+import { useAnswer } from "../core/answer";
+import { plural } from "../core/format";
+import { Waiting } from "../widgets/Waiting";
+
+export function Tokenizer({ vocabulary }: { vocabulary: number }) {
+  const [text, setText] = useState("");
+  const answer = useAnswer(
+    "encode",
+    text ? { root: "vocabulary", path: [vocabulary], text } : undefined,
+  );
+  return (
+    <div class="tokenizer">
+      <label class="field">
+        <input
+          aria-label="Text to tokenise"
+          placeholder="Type some text to see its pieces"
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        {answer.value && <span class="muted">{plural(answer.value.length, "piece")}</span>}
+      </label>
+      {answer.value && (
+        <div class="wrap" role="group" aria-label="Pieces">
+          {answer.value.map(([id, piece], at) => (
+            <span key={at} class="token">
+              <code>{piece}</code>
+              <span class="small">{id}</span>
+            </span>
+          ))}
+        </div>
+      )}
+      <Waiting answer={answer} label="Tokenising" />
+    </div>
+  );
+}
