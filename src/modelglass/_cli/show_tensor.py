@@ -49,7 +49,7 @@ def show_tensor(model: Model, tensor: Tensor, arguments: argparse.Namespace) -> 
     lines = [terminal.styled(arguments.name, "bold")]
     lines += terminal.fields([*_facts(model, tensor), *_statistics(tensor, stats)], "  ")
     region = region_of(tensor.shape, arguments.slice or "")
-    if readable and math.prod(region.shape):
+    if readable and 0 not in region.shape:
         scaled = tensor.quantization and tensor.quantization.scale is not None
         title = (
             "Values"

@@ -17,7 +17,7 @@ from modelglass._cli.arguments import (
     report_damage,
 )
 from modelglass._cli.terminal import Cell, Column, Row
-from modelglass._core import Shape, Value
+from modelglass._core import Shape
 from modelglass._core.text import bytes_text, count_text, shape_text, shorten
 from modelglass._tools.hierarchy import Hierarchy, Item, default_open, open_to_depth
 from modelglass._tools.shapes import Inference, infer_shapes
@@ -92,11 +92,7 @@ def _walk(root: Item, opened: set[str]) -> Iterator[tuple[Item, str, int, bool]]
 
 def _output_shape(tree: Hierarchy, item: Item, inferred: Inference) -> Shape | None:
     """Of a node's first output, or of the only value that leaves a group."""
-    outputs: list[Value | None]
-    if item.node:
-        outputs = item.node.outputs[:1]
-    else:
-        outputs = list(map(tree.value, tree.boundary(item)[1]))
+    outputs = item.node.outputs[:1] if item.node else [*map(tree.value, tree.boundary(item)[1])]
     if len(outputs) != 1 or outputs[0] is None:
         return None
     return inferred.get(outputs[0], outputs[0]).shape

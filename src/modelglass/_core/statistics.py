@@ -179,6 +179,7 @@ class _Tally:
         self.mean = self.mean + half_gap * new + half_gap * new
 
     def result(self) -> Stats:
+        spread: tuple[float | None, float | None, float | None, float | None]
         spread = (self.low, self.high, self.mean, self.std) if self.finite else (None,) * 4
         counts = self.nan, self.inf, self.zeros, self.seen
         return Stats(*spread, *counts, self.first_nan, self.first_inf, self.negative_inf)

@@ -40,7 +40,7 @@ def measure_text(number: float | None, digits: int = 4) -> str:
     """A statistic, rounded for reading. Integers stay whole."""
     if number is None:
         return ""
-    return f"{number:.{digits}g}" if isinstance(number, float) else str(number)
+    return f"{number:z.{digits}g}" if isinstance(number, float) else str(number)
 
 
 def count_text(count: float) -> str:

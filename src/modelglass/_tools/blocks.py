@@ -9,10 +9,11 @@ from modelglass._core.model import all_graphs
 from modelglass._tools.sizes import Share
 
 _STEPS = re.compile(r"[^./]+")
-_LARGE = 0.4  # A block with more than this share of the bytes says too little, and is split.
+_LARGE = 0.45  # A block with more than this share of the bytes says too little, and is split.
 _APART = {"optimizer": "(optimizer)", "constants": "(constants)"}
 _MAX_SPLITS = 12
 _MAX_PARTS = 16
+_FEW_SIBLINGS = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -85,7 +86,7 @@ def _split(block: _Block, paths: Mapping[str, list[str]]) -> list[_Block]:
         steps.setdefault(path[block.depth] if block.depth < len(path) else "", []).append(key)
     numbers = [step for step in steps if step.isascii() and step.isdigit() and len(step) < 10]
     # At the top, the numbers are all that there is to tell the layers apart.
-    if len(numbers) > (1 if block.depth else _MAX_PARTS):
+    if len(numbers) > (_FEW_SIBLINGS if block.depth else _MAX_PARTS):
         merged = [key for number in numbers for key in steps.pop(number)]
         steps.setdefault(f"{min(numbers, key=int)}-{max(numbers, key=int)}", []).extend(merged)
     return [

@@ -65,8 +65,8 @@ def _text(item: object, room: int, depth: int) -> str:
             return f"{{{_joined(pairs, room, depth)}}}"
         case list() | tuple():
             return f"[{_joined((('', each) for each in item), room, depth)}]"
-    listed = item.tolist() if hasattr(item, "tolist") else item
-    return str(item) if type(listed) is type(item) else _text(listed, room, depth)
+    plain = item.tolist() if hasattr(item, "tolist") else item
+    return str(item) if type(plain) is type(item) else _text(plain, room, depth)
 
 
 def _joined(items: Iterable[tuple[str, object]], room: int, depth: int) -> str:

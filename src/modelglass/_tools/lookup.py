@@ -36,18 +36,17 @@ def look_up(model: Model, name: str) -> Named:
         return Named(nodes=named, values=[] if named else values)
     if settings := [*_at_path(model.metadata, name), *_at_path(model.data, name)]:
         return Named(settings=settings)
-    names = [*model.tensors, *(each.name for each in (*nodes, *_values(model))), *model.metadata]
+    names = [*model.tensors, *model.metadata, *(node.name for node in nodes)]
+    names += (value.name for value in _values(model))
     raise not_found("tensor, node, value or setting", name, dict.fromkeys(filter(None, names)))
 
 
-def _values(model: Model) -> dict[Value, None]:
-    return {
-        value: None
-        for graph in all_graphs(model)
-        for side in (graph.inputs, graph.outputs, *(n.inputs + n.outputs for n in graph.nodes))
-        for value in side
-        if value is not None
-    }
+def _values(model: Model) -> list[Value]:
+    found: list[Value | None] = []
+    for graph in all_graphs(model):
+        found += graph.inputs + graph.outputs
+        found += (value for node in graph.nodes for value in node.inputs + node.outputs)
+    return list(filter(None, dict.fromkeys(found)))
 
 
 def _at_path(root: Data, path: str) -> Iterator[Data]:

@@ -12,6 +12,7 @@ ROLES = ("parameters", "buffers", "masks", "quantization", "constants", "optimiz
 
 _OPTIMIZER = re.compile(
     r"(?:^|[./])(?:_?optim(?:i[sz]ers?)?(?:_?(?:states?|weights))?(?:_dict)?|opt_state"
+    r"|state\.[0-9]+(?=\.)"  # How PyTorch's optimisers save theirs, under whatever name.
     r"|exp_avg(?:_sq)?|momentum_buffer|OPTIMIZER_SLOT|Adam(?:_1)?|beta[12]_power)(?:$|[./:])"
 )
 _BUFFER = re.compile(

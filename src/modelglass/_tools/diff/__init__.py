@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from modelglass._core import Data, Error, Model
 from modelglass._core.model import has_computation
+from modelglass._core.text import counted
 from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._tools.diff.data import DataComparer
@@ -18,6 +19,7 @@ from modelglass._tools.progress import Progress
 
 __all__ = ["Change", "Changes", "Diff", "NodeChange", "TensorChange", "diff"]
 
+_FILE_FACTS = {"format": "file format", "version": "file version", "producer": "producer"}
 _ABOUT_THE_WRITER = re.compile(
     r"(^|\.)(format|producer\w*|serialization_id|byte_?order|date_saved|total_size"
     r"|(?!model_|opset_)\w*version_*)$",
@@ -80,10 +82,10 @@ def _compare_settings(
         name = prefix + change.name or "(root)"
         return dataclasses.replace(change, name=name, incidental=incidental)
 
-    for name in ("format", "version", "producer"):
+    for name, label in _FILE_FACTS.items():
         before, after = getattr(old, name), getattr(new, name)
         if before != after:
-            result.metadata.append(Change(prefix + name, before or None, after or None, True))
+            result.metadata.append(Change(prefix + label, before or None, after or None, True))
     for change in comparer.changes(old.metadata, new.metadata):
         result.metadata.append(judged(change, bool(_ABOUT_THE_WRITER.search(change.name))))
     for change in comparer.changes(old.data, new.data):
@@ -93,7 +95,8 @@ def _compare_settings(
     if old.vocabulary and new.vocabulary:
         compare_vocabularies(prefix, old.vocabulary, new.vocabulary, result.vocabulary)
     elif old.vocabulary or new.vocabulary:
-        sizes = (table and f"{len(table):,} pieces" for table in (old.vocabulary, new.vocabulary))
+        tables = old.vocabulary, new.vocabulary
+        sizes = (counted(len(table), "piece") if table else None for table in tables)
         result.data.append(judged(Change("vocabulary", next(sizes), next(sizes)), False))
 
 

@@ -144,7 +144,7 @@ def _boundary(old: Graph, new: Graph) -> Iterator[tuple[Value | None, Value | No
 def _edges(old: Node, new: Node) -> Iterator[tuple[Value | None, Value | None]]:
     yield from zip(old.inputs, new.inputs, strict=False)
     yield from zip(old.outputs, new.outputs, strict=False)
-    inner = [(old.callee, new.callee)]
+    inner: list[tuple[object, object]] = [(old.callee, new.callee)]
     inner += ((item, new.attributes.get(name)) for name, item in old.attributes.items())
     for before, after in inner:
         if isinstance(before, Graph) and isinstance(after, Graph):

@@ -44,7 +44,7 @@ class Distance:
     def cosine(self) -> float | None:
         if not (self.old_old and self.new_new):
             return None
-        size = math.sqrt(min(self.old_new**2 / (self.old_old * self.new_new), 1))
+        size = math.sqrt(min(self.old_new**2 / (self.old_old * self.new_new), Fraction(1)))
         return size if self.old_new >= 0 else -size
 
 
@@ -72,7 +72,7 @@ def content_key(tensor: Tensor, *, whole: bool) -> bytes:
     for piece in pieces:
         if piece.dtype.kind in _NUMBERS:
             with np.errstate(all="ignore"):
-                digest.update(_wide(piece) + 0.0)  # Adding zero makes -0.0 into 0.0.
+                digest.update((_wide(piece) + 0.0).data)  # Adding zero makes -0.0 into 0.0.
         else:
             digest.update(ascii(list(map(describe, piece.tolist()))).encode())
     return digest.digest()
@@ -87,9 +87,10 @@ def _add_numbers(total: Distance, before: Array, after: Array, atol: float, rtol
     if old.dtype != new.dtype:
         old, new = old.astype(np.complex128), new.astype(np.complex128)
     gap = np.abs(new - old)
-    if before.dtype == after.dtype and before.dtype.kind in "iu" and before.itemsize == 8:
-        # Not every 64-bit integer is a float64; wrapping subtraction is exact.
-        gap = _wide((np.maximum(before, after) - np.minimum(before, after)).view(np.uint64))
+    if all(side.dtype.kind in "iu" and side.itemsize == 8 for side in (before, after)):
+        # Not every 64-bit integer is a float64, but each half of one is.
+        high = _wide(after >> 32) - _wide(before >> 32)
+        gap = np.abs(high * 2**32 + (_wide(after & 0xFFFFFFFF) - _wide(before & 0xFFFFFFFF)))
     if not math.isfinite(gap.max()):
         finite = np.isfinite(old) & np.isfinite(new)
         alike = (old == new) | (np.isnan(old) & np.isnan(new))

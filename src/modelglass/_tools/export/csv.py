@@ -58,7 +58,8 @@ def _texts(chunk: Array) -> Iterator[str]:
     if chunk.dtype.kind in "OSUTV":
         return ('"{}"'.format(_cell(item).replace('"', '""')) for item in chunk.tolist())
     exact = {"bool": "uint8", "float16": "float32"}.get(chunk.dtype.name, chunk.dtype)
-    return iter(chunk.astype(exact).astype(str).tolist())
+    texts: list[str] = chunk.astype(exact).astype(str).tolist()
+    return iter(texts)
 
 
 def _cell(item: object) -> str:

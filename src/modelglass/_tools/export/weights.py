@@ -36,8 +36,8 @@ def write_weights(
         (arrays.write_array if suffix == ".npy" else csv.write_cells)(payloads[0], file, meter)
     notes = list(_notes(payloads, suffix, dequantize))
     whole = suffix not in _HOLD_ONE and len(keys) == len(model.tensors)
-    if whole and (left := ", ".join(_left_behind(model, suffix))):
-        notes.append(f"{suffix} holds tensors, so this is not in it: {left}")
+    if whole and (left := " or ".join(_left_behind(model, suffix))):
+        notes.append(f"{suffix} has no place for {left}")
     return notes
 
 
@@ -75,7 +75,8 @@ def _notes(payloads: Sequence[Payload], suffix: str, dequantize: bool) -> Iterat
         and not (dequantize and holds_blocks(payload.tensor))
     )
     for (old, new), count in widened.items() if suffix != ".csv" else ():
-        yield f"{suffix} has no {old}, so it holds the same values as {new} ({counted(count, 'tensor')})"
+        amount = counted(count, "tensor")
+        yield f"{suffix} has no {old}, so it holds the same values as {new} ({amount})"
     written = {payload.tensor for payload in payloads}
     unscaled = sum(_loses_scale(payload, written) for payload in payloads)
     if unscaled:

@@ -1,0 +1,70 @@
+import pickle
+
+import numpy as np
+from safetensors.numpy import save
+
+import modelglass
+from modelglass import Size
+from support import FIXTURES, CountingFile
+
+
+def test_tied_weights_count_once():
+    shared = np.ones((10, 4), "f4")
+    summary = modelglass.summarize(
+        pickle.dumps({"embed": shared, "head": shared, "bias": np.ones(3, "f2")})
+    )
+    assert (summary.tensors, summary.elements, summary.bytes) == (3, 43, 166)
+    assert summary.tied == [["embed", "head"]]
+    assert summary.dtypes == {"float32": Size(2, 40, 160), "float16": Size(1, 3, 6)}
+
+
+def test_optimiser_state_masks_and_buffers_are_not_parameters():
+    weight = np.ones((4, 4), "f4")
+    names = [
+        "h.0.attn.c_attn.weight",
+        "h.0.attn.bias",
+        "bn.running_var",
+        "optimizer.state.0.exp_avg",
+    ]
+    summary = modelglass.summarize(save(dict.fromkeys(names, weight)))
+    assert (summary.parameters, summary.elements) == (16, 64)
+    assert sorted(summary.roles) == ["buffers", "masks", "optimizer", "parameters"]
+    assert summary.blocks["(optimizer)"] == Size(1, 16, 64)
+
+
+def test_packed_weights_count_as_the_weights_that_they_stand_for():
+    rows, columns, groups = 256, 64, 2
+    gptq = {
+        "fc.qweight": np.ones((rows // 8, columns), "i4"),
+        "fc.qzeros": np.ones((groups, columns // 8), "i4"),
+        "fc.scales": np.ones((groups, columns), "f2"),
+    }
+    assert modelglass.summarize(save(gptq)).parameters == rows * columns
+
+
+def test_numbered_layers_make_one_block_and_no_weight_is_read():
+    sizes = {"mlp": 40_000, "attn": 30_000}
+    arrays = {
+        f"layers.{n}.{k}.weight": np.ones(size, "f4")
+        for n in range(12)
+        for k, size in sizes.items()
+    }
+    file = CountingFile(save(arrays | {"head.weight": np.ones(100, "f4")}))
+    blocks = modelglass.summarize(file).blocks
+    assert {name: size.elements for name, size in blocks.items()} == {
+        "layers.0-11.mlp": 480_000, "layers.0-11.attn": 360_000, "head": 100,
+    }  # fmt: skip
+    assert file.bytes_read < len(file.getvalue()) / 10
+
+
+def test_results_show_in_a_notebook_with_their_text_escaped(tmp_path):
+    old, new = (save({"<b>.weight": np.full(2, value, "f4")}) for value in (1, np.nan))
+    exported = modelglass.export(old, tmp_path / "b&b.npz")
+    for result in (modelglass.summarize(old), modelglass.check(new), modelglass.diff(old, new)):
+        assert "&lt;b&gt;" in result._repr_html_() and "<b>" not in result._repr_html_()
+        assert len(repr(result)) < 100
+    assert "b&amp;b.npz" in exported._repr_html_()
+    stats = modelglass.check(old).stats["<b>.weight"]
+    assert repr(stats) == "Stats(count=2, min=1, max=1, mean=1, std=0, nan=0, inf=0, zeros=0)"
+    assert "<th" in stats._repr_html_()
+    assert "Conv" in modelglass.summarize(FIXTURES / "onnx/cnn.onnx")._repr_html_()
