@@ -209,3 +209,10 @@ def test_pipelines_nested_without_end_are_refused():
         content = field(1, 4) + field(2, b"") + field(202, field(1, content))
     with pytest.raises(modelglass.LimitError):
         modelglass.open(content)
+
+
+def test_a_network_that_records_no_shapes_has_its_work_counted():
+    summary = modelglass.summarize(FOLDER / "layers.mlmodel")
+    convolutions = 6 * 6 * (6 * 2 * 3 * 2) + 6 * 6 * (6 * 2 * 2 * 2)
+    assert summary.macs == convolutions + 4 * (3 * 5) + 4 * (5 * 7)
+    assert summary.uncounted_nodes == 2  # The recurrent layers.

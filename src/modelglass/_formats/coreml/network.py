@@ -9,6 +9,7 @@ from modelglass._formats.coreml.weights import weights_of
 from modelglass._parsers.protobuf import Message
 from modelglass._parsers.scopes import scope_of
 
+_DOMAIN = "coreml"
 _NETWORKS = ("ifBranch", "elseBranch", "conditionNetwork", "bodyNetwork")
 _NOT_ATTRIBUTES = ("layers", "preprocessing", "stringClassLabels", "int64ClassLabels")
 _DATA_LABELS = {
@@ -48,7 +49,7 @@ class _Layers:
     def add(self, network: Message, names: Namespace, graph: Graph) -> None:
         for layer in network["layers"]:
             kind, name = layer.which("layer"), layer["name"]
-            node = Node(kind or "unknown", name, scope=scope_of(name))
+            node = Node(kind or "unknown", name, domain=_DOMAIN, scope=scope_of(name))
             node.inputs = [names[blob] for blob in layer["input"]]
             self._taken.update(node.inputs)
             if kind is None:

@@ -16,7 +16,7 @@ from modelglass._formats.tensorflow.code import report_code, report_keras_code
 from modelglass._formats.tensorflow.graphs import Library
 from modelglass._formats.tensorflow.meta_graph import read_meta_graph
 from modelglass._formats.tensorflow.tensors import new_decoder
-from modelglass._io import Source
+from modelglass._io import Folder, Source
 from modelglass._parsers.protobuf import Decoder, Message
 from modelglass._parsers.salvage import salvaging
 
@@ -43,8 +43,7 @@ def read(source: Source) -> Model:
         _read_saved_model(root, source, model)
     elif kind == "MetaGraphDef":
         model.title = "TensorFlow MetaGraph"
-        index = f"{posixpath.splitext(source.name)[0]}.index"
-        read_meta_graph(root, _variables(source, index, model), model)
+        read_meta_graph(root, _variables(source, posixpath.splitext(source.name)[0], model), model)
     else:
         library = Library(root, model)
         library.main.outputs = library.loose_ends()
@@ -57,7 +56,7 @@ def read(source: Source) -> Model:
 
 def _read_saved_model(root: Message, source: Source, model: Model) -> None:
     model.title = "TensorFlow SavedModel"
-    variables = _variables(source, "variables/variables.index", model)
+    variables = _variables(source, "variables/variables", model)
     for meta_graph in root["meta_graphs"]:
         read_meta_graph(meta_graph, variables, model)
         if meta_graph["object_graph_def"] is not None:  # Where Keras kept it before TensorFlow 2.5.
@@ -68,7 +67,9 @@ def _read_saved_model(root: Message, source: Source, model: Model) -> None:
         if fingerprint := _side_message(source, "fingerprint.pb", "FingerprintDef", decoder):
             model.metadata["fingerprint"] = fingerprint.plain()
     with salvaging(model, "keras_metadata.pb"):
-        if layers := _side_message(source, "keras_metadata.pb", "keras.protobuf.SavedMetadata", decoder):
+        if layers := _side_message(
+            source, "keras_metadata.pb", "keras.protobuf.SavedMetadata", decoder
+        ):
             report_keras_code(layers["nodes"], model)
 
 
@@ -77,15 +78,29 @@ def _side_message(source: Source, name: str, type: str, decoder: Decoder) -> Mes
     return None if file is None else decoder.decode(file, type)
 
 
-def _variables(source: Source, index_name: str, model: Model) -> dict[str, Tensor] | str:
+def _variables(source: Source, prefix: str, model: Model) -> dict[str, Tensor] | str:
     """The checkpoint that goes with a MetaGraph, or why there is none."""
+    index = f"{prefix}.index"
     if source.folder is None:
-        return f"the variables are missing: they are in {index_name}, beside the model"
+        return f"the variables are missing: they are in {index}, beside the model"
     try:
-        model.data = tensors = read_checkpoint(source.folder.open(index_name), model)
+        tables = [] if source.sibling(index) else _old_tables(source.folder, prefix)
+        tensors: dict[str, Tensor] = {}
+        for table in tables or [source.folder.open(index)]:
+            tensors |= read_checkpoint(table, model)
     except FormatError as error:
         return f"the variables cannot be read: {error}"
+    model.data = tensors
     return tensors
+
+
+def _old_tables(folder: Folder, prefix: str) -> list[Source]:
+    """Before bundles, a checkpoint was one table with no suffix, or several numbered ones."""
+    parent, stem = posixpath.split(prefix)
+    folder = folder.enter(parent) if parent else folder
+    pattern = rf"{re.escape(stem)}(-\d{{5}}-of-\d{{5}})?"
+    files = (folder.open(name) for name in folder.names() if re.fullmatch(pattern, name))
+    return [file for file in files if tensorflow_kind(Probe(file)) == "table"]
 
 
 def _index_of(shard: Source) -> Source:

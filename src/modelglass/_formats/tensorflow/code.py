@@ -97,4 +97,6 @@ def _text_arguments(node: Node, constants: dict[Value, Message]) -> list[Data]:
     given = (constants[value] for value in node.inputs if value is not None and value in constants)
     strings = (text for tensor in given for text in tensor["string_val"][:4])
     found: list[Data] = [s.peek(0, _ARGUMENT_BYTES).decode(errors="replace") for s in strings]
-    return found + [node.attributes[key] for key in ("token", "output_stream") if key in node.attributes]
+    return found + [
+        node.attributes[key] for key in ("token", "output_stream") if key in node.attributes
+    ]

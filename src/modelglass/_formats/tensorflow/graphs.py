@@ -18,6 +18,7 @@ from modelglass._parsers.strings import text_or_bytes
 CALLS = ("PartitionedCall", "StatefulPartitionedCall", "TPUPartitionedCall")
 _PLACEHOLDERS = ("Placeholder", "PlaceholderV2")
 _CONSTANTS = ("Const", "HostConst")
+_LAST_VERSION_WITHOUT_SCALARS = 21  # Until then, a placeholder with no sizes had an unknown shape.
 _NO_RESULT = ("Assign", "Apply", "Const", "Var", "IsVar", "Save", "Scatter", "SparseApply")
 
 
@@ -30,6 +31,7 @@ class Library:
         self.unknown: list[Node] = []
         """Nodes whose op is neither TensorFlow's nor a function."""
         self._model = model
+        self._version = graph["versions"]["producer"] if graph["versions"] else 0
         bodies = graph["library"]["function"] if graph["library"] else ()
         named = {body["signature"]["name"]: body for body in bodies if body["signature"]}
         self.functions = {name: Graph(name) for name in named}
@@ -42,8 +44,8 @@ class Library:
         for name, body in named.items():
             self._fill_function(self.functions[name], body)
         model.functions += self.functions.values()
-        if graph["versions"]:
-            model.metadata["graph_version"] = graph["versions"]["producer"]
+        if self._version:
+            model.metadata["graph_version"] = self._version
 
     def graphs(self) -> list[Graph]:
         return [self.main, *self.functions.values()]
@@ -91,13 +93,15 @@ class Library:
         for message in messages:
             name, op, attributes = message["name"], message["op"], message["attr"]
             if op in _PLACEHOLDERS and graph is self.main:
-                given[name] = _placeholder(name, attributes)
+                given[name] = _placeholder(name, attributes, self._version)
                 graph.inputs.append(given[name])
                 continue
             node = Node(op or "?", name, scope=scope_of(name), callee=self.functions.get(op))
             signature = self._declared.get(op) or builtin(op) or Signature()
             if node.callee is None and builtin(op) is None:
                 self.unknown.append(node)
+            elif node.callee is None:
+                node.domain = "tensorflow"
             ports.declare(node, signature.outputs, attributes)
             self._describe(node, message)
             built.append((node, message, signature))
@@ -166,7 +170,11 @@ def _connect(node: Node, message: Message, signature: Signature, ports: Ports) -
     waits_for: list[Data] = []
     for reference in message["input"]:
         is_control = reference.startswith("^")
-        if is_control and (other := ports.nodes.get(reference[1:])) and other.op == "ReadVariableOp":
+        if (
+            is_control
+            and (other := ports.nodes.get(reference[1:]))
+            and other.op == "ReadVariableOp"
+        ):
             waits_for.append(other.name)  # Tracing adds one for every weight; edges would swamp.
             continue
         slot = None if is_control else next(declared_slots, None)
@@ -182,8 +190,10 @@ def _output_shapes(attributes: dict[str, Message]) -> list[Any]:
     return [*map(shape_of, recorded["list"]["shape"])] if recorded and recorded["list"] else []
 
 
-def _placeholder(name: str, attributes: dict[str, Message]) -> Value:
+def _placeholder(name: str, attributes: dict[str, Message], version: int) -> Value:
     dtype = dtype_of(attributes["dtype"]["type"]) if "dtype" in attributes else None
     shapes = _output_shapes(attributes)
     declared_shape = shape_of(attributes["shape"]["shape"]) if "shape" in attributes else None
+    if declared_shape == () and version <= _LAST_VERSION_WITHOUT_SCALARS:
+        declared_shape = None
     return Value(name, dtype, shapes[0] if shapes else declared_shape)

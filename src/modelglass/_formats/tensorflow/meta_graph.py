@@ -111,7 +111,9 @@ def _description(meta: Message, names: list[str]) -> dict[str, Data]:
             "inputs": tensors(signature["inputs"]),
             "outputs": tensors(signature["outputs"]),
         }
-        for name, signature in zip(names, map(meta["signature_def"].__getitem__, names), strict=True)
+        for name, signature in zip(
+            names, map(meta["signature_def"].__getitem__, names), strict=True
+        )
     }
     described: dict[str, Data] = {
         "tags": list(meta["meta_info_def"]["tags"]) if meta["meta_info_def"] else [],

@@ -22,7 +22,9 @@ class Ports:
         self._values: dict[str, Value] = {}
         self._controls: dict[Node, Value] = {}
 
-    def declare(self, node: Node, outputs: Sequence[Argument], attributes: dict[str, Message]) -> None:
+    def declare(
+        self, node: Node, outputs: Sequence[Argument], attributes: dict[str, Message]
+    ) -> None:
         self.nodes[node.name] = node
         self._declared[node.name] = outputs, attributes
         made = list(islice(slots(outputs, attributes), _EAGER_PORTS))

@@ -30,7 +30,9 @@ def attach_quantization(graph: Graph, constants: dict[Value, Message]) -> None:
         if len(pairs) == 1:
             quantization = Quantization("per-tensor", scales[0], zeros[0])
         else:
-            quantization = Quantization("per-axis", scales, zeros, (axis if type(axis) is int else -1,))
+            quantization = Quantization(
+                "per-axis", scales, zeros, (axis if type(axis) is int else -1,)
+            )
         weight.quantization = weight.tensor.quantization = quantization
 
 

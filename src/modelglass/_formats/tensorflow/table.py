@@ -85,7 +85,9 @@ def _unsnap(block: Source) -> bytes:
             out += packed[position : position + length]
             position += length
             continue
-        length, back = (high % 8 + 4, high >> 3 << 8 | operand) if kind == 1 else (high + 1, operand)
+        length, back = (
+            (high % 8 + 4, high >> 3 << 8 | operand) if kind == 1 else (high + 1, operand)
+        )
         if not 0 < back <= len(out):
             break
         start = len(out) - back

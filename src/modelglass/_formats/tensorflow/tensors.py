@@ -65,7 +65,9 @@ def components(key: str, info: Message) -> Iterator[tuple[str, str]]:
         yield key, info["name"]
     for part, reference in (info["coo_sparse"] or {}).items():
         yield f"{key}.{part.removesuffix('_tensor_name')}", reference
-    for position, inner in enumerate(info["composite_tensor"]["components"] if info["composite_tensor"] else ()):
+    for position, inner in enumerate(
+        info["composite_tensor"]["components"] if info["composite_tensor"] else ()
+    ):
         yield from components(f"{key}.{position}", inner)
 
 

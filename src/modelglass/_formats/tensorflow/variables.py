@@ -83,7 +83,9 @@ def _captures(library: Library, objects: Message, variables: Variables) -> dict[
                 tensor = Tensor(variable["name"], dtype, shape, absent)
             if tensor is not None:
                 captured[number] = Value(variable["name"], tensor=tensor)
-        elif entry["constant"] and (node := library.ports.nodes.get(entry["constant"]["operation"])):
+        elif entry["constant"] and (
+            node := library.ports.nodes.get(entry["constant"]["operation"])
+        ):
             if node.outputs and node.outputs[0] is not None and node.outputs[0].tensor is not None:
                 captured[number] = node.outputs[0]
     return captured
@@ -113,7 +115,9 @@ def _bind_captures(library: Library, objects: Message, captured: dict[int, Value
                 _bind(argument, tensor)
     # Names of variables may repeat, so a handle is known best by the argument that it feeds.
     for node in library.main.nodes:
-        for handle, argument in zip(node.inputs, node.callee.inputs if node.callee else (), strict=False):
+        for handle, argument in zip(
+            node.inputs, node.callee.inputs if node.callee else (), strict=False
+        ):
             if handle and handle.dtype == "resource" and argument.tensor is not None:
                 _bind(handle, argument.tensor)
 
@@ -138,7 +142,9 @@ def _bind_arguments(library: Library, captured: set[Tensor | None]) -> None:
     ready = [graph for graph in calls if not callers[graph]]  # Recursive ones never become so.
     for graph in ready:
         for argument in graph.inputs:
-            tensors = passed[argument] - {None} if argument.dtype == "resource" else passed[argument]
+            tensors = (
+                passed[argument] - {None} if argument.dtype == "resource" else passed[argument]
+            )
             if argument.tensor is None and len(tensors) == 1 and (tensor := tensors.pop()):
                 _bind(argument, tensor)
         for node, callee, skipped in calls[graph]:

@@ -216,6 +216,8 @@ _BY_NAMES: dict[str, Counter] = {
     """: lambda site: _transposed_convolution(
         site, _LAST, site.slot("out_backprop", "input", otherwise=0)
     ),
+    "coreml:convolution": partial(_convolution, channel_axis=-3),
+    "coreml:convolution3d": partial(_convolution, channel_axis=_FIRST),
     "stablehlo:convolution mhlo:convolution": _stablehlo_convolution,
     "linear dense fullyconnected innerproduct connected fc paddle:mul": _dense,
     """matmul gemm batchmatmul batchedmatmul mm bmm mv matmulinteger qlinearmatmul qgemm fusedgemm

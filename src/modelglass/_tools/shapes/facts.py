@@ -166,8 +166,11 @@ RULES: dict[tuple[str, str], Rule | FactRule] = {}
 
 
 def keys_of(ops: str) -> list[tuple[str, str]]:
-    """Ops are ONNX's own, unless written as "ms:Op", "ml:Op" or "keras:Op"."""
-    domains = {"": "ai.onnx", "ms": "com.microsoft", "ml": "ai.onnx.ml", "keras": "keras.layers"}
+    """Ops are ONNX's own, unless written with another domain's short name, as in "ms:Op"."""
+    domains = {
+        "": "ai.onnx", "ms": "com.microsoft", "ml": "ai.onnx.ml", "keras": "keras.layers",
+        "tf": "tensorflow", "coreml": "coreml",
+    }  # fmt: skip
     return [(domains[op.rpartition(":")[0]], op.rpartition(":")[2]) for op in ops.split()]
 
 

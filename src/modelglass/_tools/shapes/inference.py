@@ -7,7 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modelglass._core import Data, Graph, Node, Object, Shape, Value
-from modelglass._tools.shapes import control, elementwise, keras, layers, movement  # noqa: F401
+from modelglass._tools.shapes import (  # noqa: F401
+    control,
+    coreml,
+    elementwise,
+    keras,
+    layers,
+    movement,
+    tensorflow,
+)
 from modelglass._tools.shapes.completion import complete
 from modelglass._tools.shapes.facts import RULES, UNKNOWN, Call, DTypeRule, Fact, Rule, Undecided
 from modelglass._tools.shapes.folding import fold
