@@ -105,7 +105,7 @@ sklearn.cluster._kmeans _kmeans_single_elkan _kmeans_single_lloyd
 scipy._lib.array_api_compat.numpy._aliases asarray
 numpy.rec recarray
 sklearn.utils.validation check_array
-torch Tensor
+torch ScriptObject Tensor
 torch._tensor _rebuild_from_type _rebuild_from_type_v2
 torch._utils _rebuild_device_tensor_from_cpu_tensor _rebuild_device_tensor_from_numpy
 torch._utils _rebuild_meta_tensor_no_storage _rebuild_parameter _rebuild_parameter_with_state
@@ -124,7 +124,9 @@ gensim.models.fasttext FastText FastTextKeyedVectors
 gensim.models.keyedvectors KeyedVectors
 gensim.models.word2vec Word2Vec
 gensim.corpora.dictionary Dictionary
-gensim.utils call_on_class_only
+gensim.models.phrases FrozenPhrases Phraser Phrases npmi_scorer original_scorer
+gensim.models.tfidfmodel TfidfModel df2idf
+gensim.utils call_on_class_only identity
 jax._src.array _reconstruct_array
 """
 
@@ -154,6 +156,9 @@ torch._utils _rebuild_sparse_csr_tensor _rebuild_xla_tensor
 torch.nn.backends.thnn _get_thnn_function_backend
 torch.nn.modules.linear _LinearWithBias
 torch.storage _UntypedStorage
+gensim.models.doc2vec Doc2VecTrainables Doc2VecVocab DocvecsArray
+gensim.models.keyedvectors Doc2VecKeyedVectors EuclideanKeyedVectors Vocab Word2VecKeyedVectors
+gensim.models.word2vec Vocab Word2VecTrainables Word2VecVocab
 xgboost.compat XGBoostLabelEncoder
 jax._src.device_array reconstruct_device_array
 """

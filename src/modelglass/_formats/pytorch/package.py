@@ -29,6 +29,10 @@ class Package:
         names = list(archive.walk())
         marks = ("data.pkl", "archive_format", ".data/extern_modules")
         tops = [top for top, _, rest in (name.partition("/") for name in names) if rest in marks]
+        folded = {name.lower() for name in names}  # PyTorch ignores case.
+        if archive.repeated or len(folded) < len(names) or len(set(tops)) > 1:
+            message = "the archive repeats names, so PyTorch may load other members than are shown"
+            loader.report("unread", message, "warning")
         return cls(archive.enter(tops[0]) if tops else archive, loader)
 
     def holds_export(self) -> bool:

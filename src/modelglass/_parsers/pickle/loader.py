@@ -107,9 +107,12 @@ class Loader:
 
     def try_out(self) -> list[Object]:
         """The code of a source that may well be no pickle: none, unless it ends or makes a call."""
+        if self.source.peek(0, 2) == b"PK":  # To `pickle.load`, a persistent id that it lacks.
+            return []
         damage = self.load(self.source, quiet=True).damage
         code = [entry for entry in self.code if _IMPORTABLE.fullmatch(entry.type)]
-        return code if not damage or any(each.fields["kind"] == "call" for each in code) else []
+        calls = (each.type in self.references for each in code if each.fields["kind"] == "call")
+        return code if not damage or any(calls) else []
 
     @contextmanager
     def reading(self, member: str, persistent: Callable[[Any], Any]) -> Iterator[None]:

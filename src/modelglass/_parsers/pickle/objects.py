@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from modelglass._core import Data, Object, Tensor
-from modelglass._core.data import SCALARS, children, key_text
+from modelglass._core.data import SCALARS, children, find, key_text
 from modelglass._core.structure.modules import is_module, submodules, weight_tables
 from modelglass._core.tensor import renamed
 
@@ -33,6 +33,7 @@ def join(path: str, key: str) -> str:
 def name_module_weights(root: Data) -> None:
     """`0.weight` rather than `_modules.0._parameters.weight`. A tied weight gets each name."""
     named: set[int] = set()
+    modules: list[tuple[str, Object]] = []
     for prefix, found in objects(root):
         stack = [(prefix, found)] if is_module(found) else []
         while stack:
@@ -40,11 +41,17 @@ def name_module_weights(root: Data) -> None:
             if id(module.fields) in named:
                 continue
             named.add(id(module.fields))
+            modules.append((path, module))
             for table in weight_tables(module):
                 if id(table) not in named:
                     named.add(id(table))
                     _name(table, path)
             stack += [(join(path, key), child) for key, child in reversed(submodules(module))]
+    entered = {id(module) for _, module in modules}
+    for path, module in modules:  # Plain attributes, such as the packed weights of an int8 layer.
+        for key, tensor in find(module.fields, entered):
+            if isinstance(tensor, Tensor) and not tensor.name:
+                tensor.name = join(path, key)
 
 
 def _name(table: dict[Any, Any], path: str) -> None:

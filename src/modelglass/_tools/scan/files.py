@@ -7,6 +7,7 @@ use, and a pickle that is dressed as something else.
 import posixpath
 import re
 from collections.abc import Callable
+from functools import partial
 
 from modelglass._core import Error, LimitError, Object, UnknownFormatError
 from modelglass._core.code import witnessed
@@ -23,6 +24,9 @@ _MODEL_SUFFIXES = {suffix for row in FORMATS for suffix in row.suffixes} - {
 }  # fmt: skip
 _NO_MODELS = re.compile(r"(.*/)?(fingerprint\.pb|\._[^/]*)")  # Whatever their suffixes say.
 _STORAGE = re.compile(r"(.*/)?(data|constants|weights)/[a-z_]*[0-9]+")
+_RECORD = re.compile(  # The words and numbers that PyTorch notes in every archive.
+    r"[^/]+/(\.data/)?(byteorder|(\.format_)?version|\.storage_alignment|serialization_id)"
+)
 _DEPTH_PER_ARCHIVE = 8
 
 
@@ -90,11 +94,22 @@ def _add_model(evidence: Evidence, row: Format, source: Source) -> None:
 
 
 def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
-    members = {
-        name: attempt(lambda: examine(archive.open(name), depth + _DEPTH_PER_ARCHIVE))  # noqa: B023
-        for name in archive.walk()
-        if not (_STORAGE.fullmatch(name) and archive.locate(name) in evidence.used)
+    unpickled = {
+        entry.fields["where"] for entry in evidence.code if entry.fields["kind"] == "import"
     }
+    unpickled.discard("")
+
+    def is_settled(name: str) -> bool:
+        """Whether the reader took this member for a pickle, or for the values of a tensor."""
+        known = name.partition("/")[2] in unpickled or _STORAGE.fullmatch(name)
+        is_used = bool(known) and archive.locate(name) in evidence.used
+        return is_used or bool(unpickled and _RECORD.fullmatch(name))
+
+    def member_named(name: str) -> Evidence:
+        return examine(archive.open(name), depth + _DEPTH_PER_ARCHIVE)
+
+    names = [name for name in archive.walk() if not is_settled(name)]
+    members = {name: attempt(partial(member_named, name)) for name in names}
     for name, member in models_among(archive, members, evidence.used).items():
         if archive.locate(name) in evidence.used:
             member.unread = []  # Taken alone, it lacks what the rest of the archive gives it.

@@ -25,6 +25,8 @@ def read_script(package: Package, model: Model) -> None:
     }
     _record_code(sources, model)
     constants = _constants(package)
+    has_inputs = "traced_inputs.pkl" in package.names
+    traced = package.load("traced_inputs.pkl", "traced_inputs/{}") if has_inputs else None
     root = model.data
     if not isinstance(root, Object):
         return
@@ -41,8 +43,7 @@ def read_script(package: Package, model: Model) -> None:
         model.metadata |= {"constants": constants} if constants else {}
         return
     model.graphs[0].weights = inliner.weights(constants)
-    if "traced_inputs.pkl" in package.names:
-        _describe_inputs(model.graphs[0], package.load("traced_inputs.pkl", "traced_inputs/{}"))
+    _describe_inputs(model.graphs[0], traced)
 
 
 def _constants(package: Package) -> list[object]:

@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from modelglass._core import FormatError, Limits, Object, Tensor
+from modelglass._core import FormatError, Graph, Limits, Object, Tensor
 from modelglass._core.data import SCALARS, key_text
 from modelglass._formats.pytorch.script.emitter import Emitter, Setting
-from modelglass._formats.pytorch.script.program import MUTATORS, Program
+from modelglass._formats.pytorch.script.program import KEYWORD_MARK, MUTATORS, Program
 
 Variables = dict[str, Any]
 
@@ -55,7 +55,10 @@ class Expressions(ABC):
         self.paths: dict[Object, tuple[str, ...]] = {}
         """Where in the tree each module was first reached."""
         self.instances: set[Object] = set()
-        """Objects that the program makes, whose fields hold what expressions stand for."""
+        """Objects that the program makes."""
+        self.open_blocks: list[Graph] = []
+        self._assigned: dict[tuple[Object, str], tuple[Graph, Any]] = {}
+        """The last value that each attribute was given, and the block in which it was."""
         self._constants = {f"CONSTANTS.c{n}": constant for n, constant in enumerate(constants)}
 
     @abstractmethod
@@ -107,14 +110,25 @@ class Expressions(ABC):
             return dict(zip(keys, values, strict=True))
         return self.emitter.apply("prim", "DictConstruct", [], {"keys": keys, "values": values})
 
+    def set_attribute(self, owner: Any, name: str, value: Any) -> None:
+        name = name.removesuffix(KEYWORD_MARK)
+        if isinstance(owner, Object):
+            self._assigned[owner, name] = self.emitter.graph, value
+        if not isinstance(owner, Object) or owner not in self.instances:
+            self.emitter.node("prim", "SetAttr", [("name", name), ("value", value)])
+
     def _attribute(self, owner: Any, name: str) -> Any:
+        name = name.removesuffix(KEYWORD_MARK)
+        if isinstance(owner, Object) and (owner, name) in self._assigned:
+            graph, value = self._assigned[owner, name]
+            if graph in self.open_blocks:
+                return value
+            return self.emitter.apply("prim", "GetAttr", [], {"name": name})  # Set in a branch.
         if isinstance(owner, Name):
             path = f"{owner.path}.{name}"[:1000]
             return self._stored(self._constants[path]) if path in self._constants else Name(path)
         if isinstance(owner, Object) and name in owner.fields:
             found = owner.fields[name]
-            if owner in self.instances:
-                return found
             if isinstance(found, Object):
                 self.paths.setdefault(found, (*self.paths.get(owner, ()), name)[:_MAX_SCOPE])
             return self._stored(found)
@@ -198,6 +212,8 @@ class Expressions(ABC):
                 return self._op(op, arguments, keywords)
             case ["ops", domain, op], _:
                 return self.emitter.apply(domain, op, arguments, keywords)
+            case ["print"], _:
+                return self.emitter.apply("prim", "Print", arguments)
             case [name], _:
                 return self.emitter.apply("aten", _CONVERSIONS.get(name, name), arguments, keywords)
             case [*_, "__new__"], _:

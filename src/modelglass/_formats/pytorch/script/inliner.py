@@ -28,6 +28,7 @@ class Inliner(Expressions):
     def graph(self, root: Object, method: str) -> Graph:
         function = self.program.methods(root.type)[method]
         self.paths[root] = ()
+        self._assigned.clear()
         with self._block(method) as graph:
             graph.inputs = [_input(parameter) for parameter in function.args.args[1:]]
             graph.outputs = self.emitter.results(self.inline(function, [root, *graph.inputs], {}))
@@ -48,7 +49,7 @@ class Inliner(Expressions):
         variables = dict(zip(names, arguments, strict=False)) | keywords
         variables |= {name: self.evaluate(d, {}) for name, d in defaults if name not in variables}
         outer = self.emitter.scope
-        if isinstance(owner := variables.get("self"), Object):
+        if arguments and isinstance(owner := arguments[0], Object):
             self.emitter.scope = self.paths.get(owner, outer)
         self._calls.append(set(self.program.mutated(function)))
         try:
@@ -98,11 +99,7 @@ class Inliner(Expressions):
                 ):
                     self._assign(inner, item, variables)
             case ast.Attribute(expression, name):
-                owner = self.evaluate(expression, variables)
-                if isinstance(owner, Object) and owner in self.instances:
-                    owner.fields[name] = value
-                else:
-                    self.emitter.node("prim", "SetAttr", [("name", name), ("value", value)])
+                self.set_attribute(self.evaluate(expression, variables), name, value)
             case _:
                 raise unknown_syntax(target)
 
@@ -166,9 +163,11 @@ class Inliner(Expressions):
         """Emit into another graph, or a new one of that name."""
         outer = self.emitter.graph
         self.emitter.graph = Graph(graph) if isinstance(graph, str) else graph
+        self.open_blocks.append(self.emitter.graph)
         try:
             yield self.emitter.graph
         finally:
+            self.open_blocks.pop()
             self.emitter.graph = outer
 
 

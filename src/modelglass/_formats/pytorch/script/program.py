@@ -1,6 +1,7 @@
 """The classes and functions of a TorchScript archive, parsed when they are first needed."""
 
 import ast
+import re
 
 from modelglass._parsers import python_source
 
@@ -10,6 +11,12 @@ MUTATORS = frozenset(
     {"append", "extend", "insert", "_set_item", "pop", "clear", "update", "remove"}
 )
 """Operators that change the list or dict that is their first argument."""
+
+# Words that Python reserves and TorchScript does not, as in `self.lambda`. Strings are passed over.
+_STRING_OR_KEYWORD = re.compile(
+    r""""(?:[^"\\\n]|\\.)*+"?|\b(async|await|except|finally|from|lambda|nonlocal|try|yield)\b"""
+)
+KEYWORD_MARK = "__keyword"
 
 
 class Program:
@@ -24,7 +31,8 @@ class Program:
         module, _, base = name.rpartition(".")
         path = f"code/{module.replace('.', '/')}.py"
         if path not in self._files and path in self._sources:
-            body = python_source.parse(self._sources[path], path).body
+            text = _STRING_OR_KEYWORD.sub(_marked, self._sources[path])
+            body = python_source.parse(text, path).body
             self._files[path] = {item.name: item for item in body if isinstance(item, Definition)}
         return self._files.get(path, {}).get(base)
 
@@ -57,3 +65,7 @@ class Program:
                     case ast.Call(ast.Attribute(ast.Name("torch"), op), [ast.Name(name), *_]):
                         mutated += [name] if op in MUTATORS else []
         return self._changed[block]
+
+
+def _marked(found: re.Match[str]) -> str:
+    return found[0] + KEYWORD_MARK if found[1] else found[0]
