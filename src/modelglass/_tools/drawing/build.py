@@ -15,7 +15,7 @@ from modelglass._tools.layout.nesting import ROOT
 
 _WIDEST_LABEL = 260
 _MOST_INPUTS_ON_TOP = 8
-_WEIGHTS = {"layer": 4, "normalisation": 3, "activation": 3, "pool": 3, "shape": 1, "tensor": 1}
+_WEIGHTS = {"layer": 12, "normalisation": 4, "activation": 4, "pool": 4, "shape": 1, "tensor": 1}
 """The main path is the one that does most of the real work."""
 
 
@@ -42,11 +42,14 @@ def build_scene(
         for spot, card in zip(spots, cards, strict=True)
     ]
     labels = [_label(line, writer) if options.shapes else None for line in lines]
+    if options.direction == "right":
+        labels = _changes_only(lines, labels)
     wires = [
         Wire(
             numbers[line.source],
             [numbers[target] for target in line.targets],
             (label.width, METRICS.label_height) if label else None,
+            numbers[line.beneath],
         )
         for line, label in zip(lines, labels, strict=True)
     ]
@@ -82,6 +85,13 @@ def _label(line: Line, writer: Cards) -> Label | None:
     if shape is None or all(target.kind == "output" for target in line.targets):
         return None
     return label_of(line.id, shape_text(shape), inferred=inferred)
+
+
+def _changes_only(lines: list[Line], labels: list[Label | None]) -> list[Label | None]:
+    """Text along a line takes much room, so leave out a shape that a card only passes on."""
+    both = list(zip(lines, labels, strict=True))
+    given = {(target, label.text) for line, label in both if label for target in line.targets}
+    return [None if label and (line.source, label.text) in given else label for line, label in both]
 
 
 def _weight(spot: Spot, card: Card) -> int:

@@ -18,11 +18,15 @@ _LONGEST_DETOUR = 1000
 
 @dataclass(slots=True, eq=False)
 class Line:
-    """`id` is that of `value`, and `others` are those of further values that share the line."""
+    """`id` is that of `value`, and `others` are those of further values that share the line.
+
+    A value that leaves a stack is that of the last repeat, so its label goes `beneath` the frame.
+    """
 
     id: str
     value: Value
     source: Spot
+    beneath: Spot
     targets: dict[Spot, None] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
 
@@ -73,7 +77,7 @@ class Connections:
                 if value in constants or (grouped and spots.get(producer.get(value, -1)) is spot):
                     continue
                 self._connect(site, value, spot)
-        for index, (twin, stack) in sheet.twins.items():
+        for index, (twin, _, stack) in sheet.twins.items():
             for value in wiring.reads[index] if index not in sheet.hidden else ():
                 own = value not in constants and producer.get(value) not in stack
                 if own and value not in wiring.reads[twin]:  # Such as one repeat's cache.
@@ -90,6 +94,7 @@ class Connections:
             line.targets[target] = None
 
     def _origin(self, site: Site, value: Value) -> Line | Tensor | None:
+        beneath = None
         for _ in range(_LONGEST_DETOUR):
             wiring, sheet = site.wiring, self._sheets.get(site)
             if value in wiring.constants:
@@ -100,11 +105,13 @@ class Connections:
             if sheet and index is not None and (index in sheet.spots or index in sheet.twins):
                 if index in sheet.hidden:
                     return None
+                if index in sheet.twins:
+                    beneath = beneath or sheet.twins[index].frame
                 spot = sheet.spots[_drawn_twin(sheet, index)]
                 if spot.kind != "frame" or not (inner := self._inlined(spot)):
-                    return self._line(spot, site, value)
+                    return self._line(spot, site, value, beneath)
                 slot = wiring.graph.nodes[index].outputs.index(value)
-                site, value = inner.site, inner.site.graph.outputs[slot : slot + 1].pop()
+                site, value = inner.site, inner.site.graph.outputs[slot]
             elif sheet and index in sheet.hidden:
                 return None
             elif sheet and sheet.inlined and site.call and value in site.graph.inputs:
@@ -122,9 +129,11 @@ class Connections:
                 return self._line(self._input(site, value, None), site, value)
         return None
 
-    def _line(self, source: Spot, site: Site, value: Value) -> Line:
+    def _line(self, source: Spot, site: Site, value: Value, beneath: Spot | None = None) -> Line:
         if (source, value) not in self._lines:
-            self._lines[source, value] = Line(site.value_id(value), value, source)
+            self._lines[source, value] = Line(
+                site.value_id(value), value, source, beneath or source
+            )
         return self._lines[source, value]
 
     def _input(self, site: Site, value: Value, frame: Spot | None) -> Spot:
@@ -148,7 +157,7 @@ class Connections:
         ways = {pill: frozenset(line.targets) for pill, line in lines.items()}
         kept = _merged(list(self._inputs.values()), ways)
         for pill, line in lines.items():
-            line.source = kept[pill]
+            line.source = line.beneath = kept[pill]
         return list(dict.fromkeys(kept.values()))
 
     def _merged_outputs(self) -> list[Spot]:
@@ -162,7 +171,7 @@ class Connections:
 
 def _drawn_twin(sheet: Sheet, index: int) -> int:
     while index in sheet.twins:
-        index = sheet.twins[index][0]
+        index = sheet.twins[index].like
     return index
 
 

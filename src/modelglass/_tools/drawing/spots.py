@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from modelglass._core import Value
 from modelglass._tools.drawing.scene import CardKind, Options
@@ -28,20 +29,27 @@ class Spot:
     values: list[Value] = field(default_factory=list)
 
 
+class Twin(NamedTuple):
+    """For a node in a repeat that is not drawn: its like in the `frame` that is."""
+
+    like: int
+    frame: Spot
+    stack: set[int]
+    """All the nodes of all the repeats."""
+
+
 @dataclass(slots=True, eq=False)
 class Sheet:
     """What is drawn of one site. Nodes go by their position in its graph.
 
-    `twins` leads from a node in a repeat that is not drawn to its like in the one that is, and to
-    all the nodes of that stack. A function that is `inlined` has no pills: lines pass straight
-    from its caller's graph to its nodes.
+    A function that is `inlined` has no pills: lines pass straight from its caller to its nodes.
     """
 
     site: Site
     frame: Spot | None
     inlined: bool = False
     spots: dict[int, Spot] = field(default_factory=dict)
-    twins: dict[int, tuple[int, set[int]]] = field(default_factory=dict)
+    twins: dict[int, Twin] = field(default_factory=dict)
     hidden: Collection[int] = ()
 
 
@@ -53,13 +61,10 @@ class Spots:
         self.sheets: dict[Site, Sheet] = {}
         self._open_ids = open_ids
         self._options = options
-        if entered.kind == "op":
-            self._sheet(entered.site, None).hidden = ()
-            pending: list[tuple[Item, Spot | None]] = [(entered, None)]
-        else:
-            if entered.kind != "call" and entered.kind != "graph":
-                self._sheet(entered.site, None)
-            pending = [(item, None) for item in self._enter(entered, None)]
+        if entered.kind not in ("call", "graph"):
+            self._sheet(entered.site, None)
+        outermost = [entered] if entered.kind == "op" else self._enter(entered, None)
+        pending: list[tuple[Item, Spot | None]] = [(item, None) for item in outermost]
         for item, parent in pending:
             spot = self._spot(item, parent, len(pending) < _MOST_CARDS)
             if spot and spot.kind == "frame":
@@ -69,11 +74,9 @@ class Spots:
         if len(item.inner) > 1:
             return item.children
         site = item.inner[0] if item.inner else item.site
-        if site.top is not item:
-            members = item.members
-        else:
+        if site.top is item:
             self._sheet(site, frame).inlined = frame is not None and _can_inline(item)
-            members = site.wiring.order
+        members = site.wiring.order if site.top is item else item.members
         return map(site.node_item, members) if self._options.flat else item.children
 
     def _sheet(self, site: Site, frame: Spot | None) -> Sheet:
@@ -103,7 +106,7 @@ class Spots:
             return
         spot.id, spot.kind, spot.item, spot.stack = first.id, "frame", first, stack
         everything = set(stack.members)
-        likes = [(index, everything) for index in first.members]
+        likes = [Twin(index, spot, everything) for index in first.members]
         for repeat in stack.children[1:]:
             sheet.twins.update(zip(repeat.members, likes, strict=True))
 

@@ -19,7 +19,7 @@ from modelglass._tools.hierarchy.wiring import Wiring
 
 SMALL_GRAPH = 40
 """A graph of up to this many ops needs no groups to be understood."""
-_CROWDED_GROUP = 80
+_CROWDED_GROUP = 60
 _COUNTER = re.compile(r"[n.:-]?[0-9]*|[0-9a-f]{7,8}")
 
 
@@ -59,10 +59,7 @@ class Division:
 
     def _by_scope(self, part: Part) -> list[Part]:
         parts = split_by_scope(part, self.scopes, self.wiring)
-        for each in parts:
-            if each.kind == "op":
-                each.label = scope_label(self.scopes[each.members[0]][part.depth :])
-                self._steps[each.members[0]] = each.label
+        self._steps |= {each.members[0]: each.label for each in parts if each.kind == "op"}
         feeds = cache(lambda: part_feeds(parts, self.wiring))
         stacked = stack_repeats(parts, feeds, lambda each: self._signature(each.members))
         small = len(self.wiring.order) <= SMALL_GRAPH

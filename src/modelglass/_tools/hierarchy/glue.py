@@ -9,9 +9,11 @@ _REAL_WORK = frozenset({"layer", "activation", "normalisation", "pool", "control
 
 
 def gather_glue(parts: list[Part], wiring: Wiring) -> list[Part]:
-    """Ops join only if as many groups lie above each, or their block would draw a false loop."""
-    bare = [part.kind == "op" and not part.label for part in parts]
-    if all(bare) or sum(bare) < _FEWEST_OPS:
+    """Ops join only if as many other parts lie above each, or their block would draw a false loop."""
+    if not any(part.label for part in parts):
+        return parts
+    bare = [not part.label and not _is_work(part.members[0], wiring) for part in parts]
+    if sum(bare) < _FEWEST_OPS:
         return parts
     feeds = part_feeds(parts, wiring)
     above = [0] * len(parts)
@@ -33,7 +35,7 @@ def gather_glue(parts: list[Part], wiring: Wiring) -> list[Part]:
             cluster += [n for n in neighbours[number] if n not in seen]
             seen.update(neighbours[number])
         ops = [parts[number] for number in sorted(cluster)]
-        if len(ops) >= _FEWEST_OPS and not any(_is_work(op.members[0], wiring) for op in ops):
+        if len(ops) >= _FEWEST_OPS:
             for number in cluster:
                 result[number] = None
             result[start] = joined("block", _label(ops, wiring), ops)
@@ -49,5 +51,7 @@ def _label(ops: list[Part], wiring: Wiring) -> str:
     inputs = [value.name for value in reads & wiring.declared if value not in wiring.producer]
     if len(inputs) == 1 and inputs[0]:
         return f"from {inputs[0]}"
+    if all(op.members[0] in wiring.shape_arithmetic for op in ops):
+        return "shape arithmetic"
     nodes = wiring.graph.nodes
     return f"{nodes[ops[0].members[0]].op} … {nodes[ops[-1].members[0]].op}"

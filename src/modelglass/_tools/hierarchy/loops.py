@@ -1,47 +1,49 @@
-"""Undo the false loops that scopes can draw in a graph that has none."""
+"""Undo the false loops that scopes draw when a module is called more than once."""
 
 from modelglass._tools.hierarchy.order import tangled
 from modelglass._tools.hierarchy.parts import Part, part_feeds
 from modelglass._tools.hierarchy.wiring import Wiring
 
 _SMALL_GROUP = 4
-_MOST_LIFTED = 16
+_FEW_STRAYS = 16
+_MOST_STEPS = 500_000
 
 
-def untangle(parts: list[Part], wiring: Wiring) -> list[Part]:
-    if len(parts) < 2 or all(part.kind == "op" for part in parts):
-        return parts
-    looping = {parts[number] for number in tangled(part_feeds(parts, wiring))}
-    if not looping:
-        return parts
+def separate_visits(parts: list[Part], wiring: Wiring) -> list[list[int]] | None:
+    """The members of each part, with a group that is left and entered again once for each visit.
+
+    `None` if that changes nothing.
+    """
+    if all(part.kind == "op" for part in parts):
+        return None
+    looping = [parts[number] for number in sorted(tangled(part_feeds(parts, wiring)))]
+    groups = [part for part in looping if part.kind != "op"]
+    if not groups:
+        return None
     on_loops = {index for part in looping for index in part.members}
-    found: list[Part] = []
-    for part in parts:
-        lifted = _to_lift(part, on_loops, wiring) if part in looping and part.members[1:] else set()
-        found += [Part("op", "", [index]) for index in part.members if index in lifted]
-        if rest := [index for index in part.members if index not in lifted]:
-            found.append(Part(part.kind, part.label, rest, part.depth))
-    return found
+    order = sorted(on_loops, key=wiring.places.__getitem__)
+    affordable = sorted(groups, key=lambda part: -len(part.members))[: _MOST_STEPS // len(order)]
+    visits = {part: _visits(part, order, wiring) for part in affordable}
+    found = [members for part in parts for members in visits.get(part, [part.members])]
+    return sorted(found, key=lambda m: wiring.places[m[0]]) if len(found) > len(parts) else None
 
 
-def _to_lift(part: Part, on_loops: set[int], wiring: Wiring) -> set[int]:
-    """All of a small group that is used at two points. Of a large one, a few nodes that run early
-    for the sake of another group, as when an optimiser has merged their work."""
-    members, feeds = set(part.members), wiring.feeds
-    if len(members) <= _SMALL_GROUP:
-        entered_twice = any(not members.issuperset(feeds[index]) for index in part.members[1:])
-        return members if entered_twice else set()
-    early: set[int] = set()
+def _visits(part: Part, order: list[int], wiring: Wiring) -> list[list[int]]:
+    """Each node joins the latest visit that it can."""
+    members = set(part.members)
+    returns: dict[int, int] = dict.fromkeys(members, 0)
+    """For a node that leads into the group, how often the way on can leave it and come back."""
+    for index in reversed(order):
+        if index in returns:
+            for source in wiring.feeds[index]:
+                if wiring.places[source] < wiring.places[index]:
+                    leaves = source in members and index not in members
+                    returns[source] = max(returns.get(source, 0), returns[index] + leaves)
+    by_visit: dict[int, list[int]] = {}
     for index in part.members:
-        if all(source in early or source not in on_loops for source in feeds[index]):
-            early.add(index)
-    needed = [
-        index
-        for index in part.members
-        if index in early and any(i in on_loops and i not in members for i in wiring.takers(index))
-    ]
-    lifted = set(needed)
-    for index in needed:
-        needed += {source for source in feeds[index] if source in members} - lifted
-        lifted.update(source for source in feeds[index] if source in members)
-    return lifted if len(lifted) <= min(_MOST_LIFTED, len(members) // 4) else set()
+        by_visit.setdefault(returns[index], []).append(index)
+    visits = list(by_visit.values())
+    strays = len(members) - max(map(len, visits))
+    # Two large halves are more likely one call with a misnamed node in the middle.
+    certain = len(visits) > 2 or len(members) <= _SMALL_GROUP
+    return visits if certain or strays <= min(_FEW_STRAYS, len(members) // 4) else [part.members]

@@ -10,7 +10,8 @@ from modelglass._tools.hierarchy.items import Item
 
 _FIRST_SCREEN = 20
 """Cards that can be read without zooming in."""
-_FEWEST_CARDS = 4
+_CROWDED_SCREEN = 32
+"""Still better than a handful of closed boxes."""
 _ENOUGH_CARDS = 6
 _MAIN_SHARE = 0.35
 """Once there are enough cards, only a group that is this much of the model is opened."""
@@ -42,8 +43,8 @@ def default_open(root: Item) -> set[str]:
             break
         shown = item.children[0] if item.kind == "stack" else item
         after = cards + len(shown.children) - 1
-        limit = _FIRST_SCREEN if cards >= _FEWEST_CARDS else SMALL_GRAPH
-        if shown.kind != "op" and (after <= limit or cards == 1):
+        limit = _FIRST_SCREEN if cards >= _ENOUGH_CARDS else _CROWDED_SCREEN
+        if shown.kind != "op" and (after <= limit or cards <= 2):
             opened.add(shown.id)
             cards = after
             offer(shown.children, repeats * (1 if shown is item else len(item.children)))

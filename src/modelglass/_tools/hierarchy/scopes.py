@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from modelglass._tools.hierarchy.loops import untangle
+from modelglass._tools.hierarchy.loops import separate_visits
 from modelglass._tools.hierarchy.parts import Part
 from modelglass._tools.hierarchy.wiring import Wiring
 
@@ -14,31 +14,33 @@ def assign_scopes(wiring: Wiring) -> list[Scope]:
     """A node with no scope joins the innermost group that holds all its neighbours."""
     nodes = wiring.graph.nodes
     scopes = [node.scope for node in nodes]
+    if not any(scopes):
+        return scopes
     if wiring.graph.kind == "structure":  # A layer's own weights go beside those of its parts.
         known = {".".join(scope): scope for scope in scopes}
-        scopes = [known.get(node.name, node.scope) for node in nodes]
-    for index in wiring.order:
-        # Quantisers name this node after what it reads, but it serves the nodes that follow.
-        serves = nodes[index].category == "quantisation" and len(nodes[index].outputs) > 1
-        if serves and (around := common_scope(scopes[i] for i in wiring.takers(index))):
-            scopes[index] = around
-    loose = [index for index in wiring.order if not scopes[index]]
-    if len(loose) == len(wiring.order):
-        return scopes
+        return [known.get(node.name, node.scope) for node in nodes]
     prepared: set[int] = set()  # These work on weights alone, and belong where those are used.
-    for index in loose:
-        reads = (value for value in wiring.reads[index] if value not in wiring.constants)
-        if all(wiring.producer.get(value) in prepared for value in reads):
-            prepared.add(index)
-    pending = set(loose) - prepared
+    for index in wiring.order:
+        node, reads = nodes[index], wiring.reads[index]
+        if all(v in wiring.constants or wiring.producer.get(v) in prepared for v in reads):
+            if wiring.takers(index) and node.category != "layer":
+                prepared.add(index)
+        elif node.category == "quantisation" and len(node.outputs) > 1:
+            # Quantisers name this node after what it reads, but it serves the nodes that follow.
+            served = (scopes[taker] for taker in wiring.takers(index))
+            scopes[index] = common_scope(filter(None, served)) or node.scope
+    loose = [index for index in wiring.order if not scopes[index] and index not in prepared]
+    pending = set(loose)
     for start in loose:
         if start in pending:
             cluster, around = _cluster(start, pending, prepared, scopes, wiring)
             for index in cluster:
                 scopes[index] = around
-    for index in reversed(loose):
-        if index in prepared:
-            scopes[index] = common_scope(scopes[taker] for taker in wiring.takers(index))
+    for index in filter(prepared.__contains__, reversed(wiring.order)):
+        uses = {scopes[taker] for taker in wiring.takers(index)}
+        around = common_scope(uses)
+        if uses == {()} or scopes[index][: len(around)] != around:
+            scopes[index] = around
     return scopes
 
 
@@ -90,14 +92,16 @@ def split_by_scope(part: Part, scopes: list[Scope], wiring: Wiring) -> list[Part
     for index in part.members:
         scope = scopes[index]
         by_step.setdefault(scope[depth] if len(scope) > depth else index, []).append(index)
-    parts = []
-    for members in by_step.values():
+
+    def part_of(members: list[int]) -> Part:
         if len(members) == 1:
-            parts.append(Part("op", "", members))
-        else:
-            shared = common_scope(map(scopes.__getitem__, members))
-            parts.append(Part("scope", scope_label(shared[depth:]), members, len(shared)))
-    return untangle(parts, wiring)
+            return Part("op", scope_label(scopes[members[0]][depth:]), members)
+        shared = common_scope(map(scopes.__getitem__, members))
+        return Part("scope", scope_label(shared[depth:]), members, len(shared))
+
+    parts = list(map(part_of, by_step.values()))
+    visits = separate_visits(parts, wiring)
+    return list(map(part_of, visits)) if visits else parts
 
 
 def scope_label(steps: Iterable[str]) -> str:

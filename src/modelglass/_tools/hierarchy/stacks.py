@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from modelglass._tools.hierarchy.order import Feeds, depths
+from modelglass._tools.hierarchy.order import Feeds, depths, tangled
 from modelglass._tools.hierarchy.parts import Part, joined
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,9})([^0-9]*)", re.DOTALL)
@@ -26,6 +26,8 @@ def stack_repeats(
         return parts
     sources = feeds()
     depth = depths(sources)
+    for position in tangled(sources):  # On a loop, equal depths do not mean side by side.
+        depth[position] = -2 * position - 2
     result: list[Part | None] = list(parts)
     for (prefix, suffix), family in families.items():
         kinds = {position: signature(parts[position]) for _, position in family}

@@ -110,6 +110,11 @@ class Wiring:
         return [index for index in narrow_order(self.feeds) if index not in self.folded]
 
     @cached_property
+    def places(self) -> dict[int, int]:
+        """Where each node comes in `order`."""
+        return {index: place for place, index in enumerate(self.order)}
+
+    @cached_property
     def values(self) -> list[Value]:
         graph = self.graph
         listed = [*graph.inputs, *self.producer, *self.consumers, *graph.outputs, *graph.weights]

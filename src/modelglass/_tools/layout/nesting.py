@@ -31,11 +31,15 @@ class Box(NamedTuple):
 
 
 class Wire(NamedTuple):
-    """From one box to some others, at any depth. `label` is a width and a height."""
+    """From one box to some others, at any depth. `label` is a width and a height.
+
+    The label goes where the wire leaves its source, or else the frame `beneath`.
+    """
 
     source: int
     targets: Sequence[int]
     label: tuple[int, int] | None = None
+    beneath: int | None = None
 
 
 class Stretch(NamedTuple):
@@ -159,7 +163,8 @@ def _nets(
 
     nets = []
     for wire, (source, *targets) in level.wires.items():
-        label = None if source.through else wires[wire].label
+        start, _, label, beneath = wires[wire]
+        label = label if source.box == (start if beneath is None else beneath) else None
         ends = tuple(end(wire, stop, False) for stop in targets)
         level.numbers[wire] = len(nets)
         turned = (label[1], label[0]) if label and right else label
