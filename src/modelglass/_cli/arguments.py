@@ -63,10 +63,13 @@ def open_model(arguments: argparse.Namespace, path: str | None = None) -> Model:
     """Open `path`, by default FILE, with the --format and --limit that were given."""
     path = arguments.file if path is None else path
     source = sys.stdin.buffer if path == "-" else path
-    with naming(path):
-        model = modelglass.open(source, format=arguments.format, limits=limits_of(arguments))
-    gc.freeze()  # A large graph lives until the process ends; collections need not walk it.
-    return model
+    gc.disable()  # A large graph lives until the process ends; collections need not walk it.
+    try:
+        with naming(path):
+            return modelglass.open(source, format=arguments.format, limits=limits_of(arguments))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def report_damage(model: Model, path: str = "") -> None:

@@ -43,8 +43,11 @@ def json_text(document: object) -> Iterator[str]:
     if isinstance(document, Iterator):
         opening = "[\n"
         for row in document:
-            yield opening
-            yield from json_text(row)
+            try:
+                yield opening + _dumps(row)
+            except TypeError:
+                yield opening
+                yield from json_text(row)
             opening = ",\n"
         yield "[]" if opening == "[\n" else "\n]"
         return

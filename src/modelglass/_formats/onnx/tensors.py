@@ -77,15 +77,16 @@ class Tensors:
         return Tensor("", dtype, shape, self._source.holding(packed))
 
     def _storage(self, proto: Message, dtype: str) -> Storage:
-        elements = math.prod(proto["dims"][:64])
         if dtype == "string":
             return self._strings(proto["string_data"])
-        if proto.get("data_location") == "EXTERNAL":
-            return self._external(properties(proto["external_data"]), byte_size(dtype, elements))
-        raw: Source | None = proto["raw_data"]
-        typed: Packed | None = proto[typed_field(proto["data_type"])]
-        if raw is not None and (raw.size or typed is None):
+        raw: Source | None = proto.get("raw_data")
+        is_external = proto.get("data_location") == "EXTERNAL"
+        if raw is not None and raw.size and not is_external:
             return Dense(raw)
+        elements = math.prod(proto["dims"][:64])
+        if is_external:
+            return self._external(properties(proto["external_data"]), byte_size(dtype, elements))
+        typed: Packed | None = proto[typed_field(proto["data_type"])]
         if dtype not in DTYPES or not elements:
             return Dense(self._source.holding(b""))
         if typed is None:

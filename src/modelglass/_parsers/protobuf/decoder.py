@@ -27,6 +27,7 @@ _SINGLE, _APPEND, _EXTEND, _MAP, _LAZY_NUMBER = range(5)
 _Step = tuple[int, str, int, Any]
 
 _WINDOW_BYTES = 4096
+_LEAST_WINDOW_BYTES = 4 * MAX_HEADER_BYTES  # So that half of one holds any field's header.
 _MAX_WINDOW_BYTES = 1 << 20
 
 
@@ -83,30 +84,33 @@ class Decoder:
         if self.truncated:
             model.report("error", "truncated", "the file is truncated; what came before is shown")
 
-    def _windowed(self, source: Source, plan: _Plan, depth: int) -> Message:
-        """Decode a message of any size. Runs of small fields go through `_fill` whole."""
+    def _windowed(self, source: Source, plan: _Plan, depth: int, head: bytes = b"") -> Message:
+        """Decode a message of any size. Runs of small fields go through `_fill` whole.
+
+        `head` is as much of its start as has been read already.
+        """
         message = self._new(plan)
-        position, window_bytes = 0, _WINDOW_BYTES
+        head = head if len(head) >= _LEAST_WINDOW_BYTES else b""
+        position, window_bytes = 0, len(head) or _WINDOW_BYTES
         while position < source.size:
             source.limits.check("objects", self._messages, "protobuf messages")
-            window = source.peek(position, window_bytes)
+            window, head = head or source.peek(position, window_bytes), b""
             used = self._fill(message, plan, window, 0, len(window), source, position, depth)
             position += used
             if used >= len(window) // 2 and len(window) == window_bytes:
                 window_bytes = min(window_bytes * 2, _MAX_WINDOW_BYTES)
             elif position < source.size:
-                position = self._large_field(message, plan, source, position, depth)
+                position = self._large_field(message, plan, source, position, window[used:], depth)
                 window_bytes = _WINDOW_BYTES
         return message
 
     def _large_field(
-        self, message: Message, plan: _Plan, source: Source, position: int, depth: int
+        self, message: Message, plan: _Plan, source: Source, position: int, head: bytes, depth: int
     ) -> int:
         """Decode the field that passes the window's end, and return the position after it."""
-        header = source.peek(position, MAX_HEADER_BYTES)
         try:
-            tag, at = varint(header, 0)
-            length, at = varint(header, at)
+            tag, at = varint(head, 0)
+            length, at = varint(head, at)
         except IndexError:
             return self._cut(source, plan)
         if tag & 7 != BYTES:
@@ -121,7 +125,7 @@ class Decoder:
             self.unknown.add(f"{plan.name}.{tag >> 3}")
         elif step[0] == _MESSAGE:
             source.limits.check("depth", depth + 1, "nesting of protobuf messages")
-            _store(message, step, self._windowed(content, step[3], depth + 1))
+            _store(message, step, self._windowed(content, step[3], depth + 1, head[at:]))
         elif step[0] in (_LAZY, _LAZY_RUN):
             _store_lazy(message, step, content)
         elif not cut:
@@ -159,9 +163,12 @@ class Decoder:
                 if tag > 127:
                     tag, at = varint(buffer, position)
                 wire = tag & 7
-                if wire in (BYTES, VARINT):
+                if wire == BYTES or wire == VARINT:  # noqa: SIM109 - a tuple would be built each time
                     value = buffer[at]
-                    value, at = (value, at + 1) if value < 128 else varint(buffer, at)
+                    if value < 128:
+                        at += 1
+                    else:
+                        value, at = varint(buffer, at)
                     stop = at + value if wire else at
                 else:
                     stop = at + FIXED_BYTES[wire]
@@ -196,12 +203,17 @@ class Decoder:
             elif kind == _BYTES:
                 value = buffer[at:stop]
             else:
-                _store_lazy(message, step, source.slice(base + at, stop - at))
-                continue
+                value = source.slice(base + at, stop - at)
+                if kind == _LAZY_RUN:
+                    _store_lazy(message, step, value)
+                    continue
             if mode == _SINGLE and name not in message:
                 message[name] = value
             elif mode == _APPEND:
-                message.setdefault(name, []).append(value)
+                if name in message:
+                    message[name].append(value)
+                else:
+                    message[name] = [value]
             else:
                 _store(message, step, value)
         return position
