@@ -29,8 +29,8 @@ class Question:
     def number(self, name: str, default: int = 0) -> int:
         """A whole number that is not negative, unless it is the default."""
         number = self._typed(name, default)
-        if number < 0 and number != default:
-            raise Error(f"{name} cannot be negative")
+        if not 0 <= number < 1 << 62 and number != default:
+            raise Error(f"{name} is out of range")
         return number
 
     def texts(self, name: str) -> tuple[str, ...]:

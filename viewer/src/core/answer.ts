@@ -73,7 +73,10 @@ export function sharedAnswer<N extends Name>(
 ): ReadonlySignal<Answer<Answered<N>>> {
   const key = computed(() => JSON.stringify(question()) as string | undefined);
   const subject = computed(about);
-  const state = signal({ document: "", answer: { busy: false } as Answer<Answered<N>> });
+  const state = signal<{ document: string; answer: Answer<Answered<N>> }>({
+    document: "",
+    answer: { busy: false },
+  });
   effect(() => {
     const [text, document] = [key.value, subject.value];
     return untracked(() => {

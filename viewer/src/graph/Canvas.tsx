@@ -140,7 +140,8 @@ function Descriptions({ scene }: { scene: Scene }) {
           }}
         >
           <span>{card.title}</span> <span>{card.subtitle}</span>{" "}
-          {card.rows.map(([, label, text]) => `${label} ${text}`).join(", ")}
+          {card.rows.map(([, label, text]) => `${label} ${text}`).join(", ")}{" "}
+          {[emphasis.value.marks[card.id], ...(emphasis.value.badges[card.id] ?? [])].join(" ")}
         </div>
       ))}
     </div>

@@ -33,7 +33,7 @@ def overview(question: Question) -> Json:
         "producer": shown(model.producer),
         "files": [[shown(os.path.basename(path.partition("?")[0])), size] for path, size in files],
         "bytes": sum(model.files.values()),
-        "local": all(map(os.path.isabs, model.files)),
+        "local": not any("://" in path for path in model.files),
         "computation": has_computation(model),
         "drawable": has_computation(model)
         or any(each.data is not None or each.graphs[0].nodes for _, each in within),
