@@ -25,6 +25,12 @@ _CAUSES = {
     rb"RKNN": f"a Rockchip RKNN model, {_NOT_READ}",
     rb"\x01HEF": f"a Hailo executable, {_NOT_READ}",
     rb"ML\xefR": f"MLIR bytecode, {_NOT_READ}; the text form is read",
+    rb'\{\s*"name"\s*:\s*"tree"\s*,\s*"version"': (
+        "LightGBM's dump_model output, which is not read; use save_model"
+    ),
+    rb'booster\[0\]:|\[\s*\{\s*"nodeid"': (
+        "XGBoost's dump_model output, which is not read; use save_model"
+    ),
     rb"lmgg|fmgg|tjgg": f"a GGML file from before GGUF, {_NOT_READ}",
     rb"\xac\xed\x00\x05": f"Java object serialisation (as BigDL's old `save` wrote), {_NOT_READ}",
     rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07": "a 7z or RAR archive; unpack it first",

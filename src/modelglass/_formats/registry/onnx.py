@@ -76,6 +76,8 @@ def _is_mlir(probe: Probe) -> bool:
         r"|#\w++\s*+=\s*+(loc\(|affine_\w++<|#\w++[.<])|!\w++\s*+=\s*+(!\w|tensor<|memref<)"
         r'|%[\w:]++\s*+=\s*+"?\w++\.\w|\w++\.global\s'
     )
+    if probe.suffix == ".mlir":  # Any op may come first, but too much else starts that way.
+        opening += r'|"?[a-z]\w*+\.\w'
     return re.match(opening, text) is not None
 
 

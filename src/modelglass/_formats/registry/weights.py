@@ -21,8 +21,15 @@ def _is_keras_container(probe: Probe) -> bool:
 def _is_keras_json(probe: Probe) -> bool:
     if "weight_map" in probe.json_keys:
         return '.weights.h5"' in probe.text
-    first_key = re.match(r'\{\s*"(module|class_name|config|backend|keras_version)"', probe.text)
+    keys = r"module|class_name|(build_|compile_)?config|backend|keras_version"
+    first_key = re.match(rf'\{{\s*"({keys})"', probe.text)
     return first_key is not None and {"class_name", "config"} <= probe.json_keys
+
+
+def is_legacy_xgboost(probe: Probe) -> bool:
+    """A struct, then the names of the objective and the booster, each after its length."""
+    names = rb".\0{7}[a-z]+:[\w-]+.\0{7}(gbtree|dart|gblinear)"
+    return _starts(probe, rb"(CONFIG-offset:.{8})?(binf)?.{136}" + names)
 
 
 def _is_xgboost(probe: Probe) -> bool:
@@ -74,10 +81,11 @@ FORMATS: list[Format] = [
         id="xgboost",
         title="XGBoost",
         module="modelglass._formats.xgboost",
-        suffixes=(".json", ".ubj", ".model", ".xgb"),
+        suffixes=(".json", ".ubj", ".model", ".xgb", ".bst"),
+        magic=is_legacy_xgboost,
         sniff=_is_xgboost,
-        gives="trees or linear weights, feature and category names, objective; JSON and UBJSON",
-        lacks="the binary form that XGBoost 3.1 dropped; the gain and cover of splits",
+        gives="trees or linear weights, feature and category names; JSON, UBJSON and old binary",
+        lacks="the text of dump_model, which XGBoost cannot load; the gain and cover of splits",
     ),
     Format(
         id="lightgbm",
