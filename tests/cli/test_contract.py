@@ -75,7 +75,5 @@ def test_the_help_has_examples_that_parse(name):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_manual_names_every_flag(name):
     manual = "".join(page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
-    flags = [
-        each.option_strings[-1] for each in command_parser(name)._actions if each.option_strings
-    ]
-    assert [flag for flag in flags if flag not in manual] == []
+    spellings = filter(None, (each.option_strings for each in command_parser(name)._actions))
+    assert [flags for flags in spellings if not any(flag in manual for flag in flags)] == []

@@ -86,6 +86,16 @@ def test_a_quantised_tensor_is_compared_by_its_real_values():
     assert (change.name, change.relative_l2) == ("fc.weight", pytest.approx(1))
 
 
+def test_only_equal_content_is_a_rename():
+    a, b = WEIGHTS["a"], WEIGHTS["b"][:10]
+    almost = a.copy()
+    almost[-1, -1] += 1
+    old, new = {"a": a, "almost": almost, "b": b}, {"x": almost, "y": a.astype("f8"), "z": b + 1}
+    tensors = modelglass.diff(npz(old), npz(new)).tensors
+    assert tensors.renamed == [("a", "y"), ("almost", "x")]
+    assert (tensors.removed, tensors.added) == (["b"], ["z"])
+
+
 def test_a_prefix_is_reported_once():
     result = against(
         {f"module.{key}": array for key, array in (WEIGHTS | {"a": -WEIGHTS["a"]}).items()}

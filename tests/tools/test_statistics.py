@@ -66,6 +66,11 @@ def test_every_16_bit_pattern(dtype):
         assert_agrees(model.tensors["w"].stats(), array)
 
 
+def test_a_large_transposed_tensor_with_only_finite_values():
+    array = RANDOM.normal(size=(90, 80, 70)).T
+    assert_agrees(stats_of(array), array)
+
+
 def test_a_small_spread_far_from_zero():
     array = RANDOM.normal(1e9, 1e-2, 200_000)
     assert stats_of(array).std == pytest.approx(array.std(), rel=1e-6)

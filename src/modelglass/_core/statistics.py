@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelglass._core.errors import FormatError
-from modelglass._core.tensor import Tensor
+from modelglass._core.tensor import Tensor, renamed
 from modelglass._core.text import measure_text
 from modelglass._core.values import CHUNK_ELEMENTS, Array, Form, chunks
 
@@ -71,6 +71,27 @@ def statistics(
     tensor: Tensor, advance: Callable[[int], object] | None = None, form: Form = "real"
 ) -> Stats:
     """Raise `NotNumericError` for values that are not numbers. `advance` gets each chunk's size."""
+    if stored_order := _in_stored_order(tensor):
+        stats = _statistics(stored_order, advance, form)
+        if not (stats.nan or stats.inf):  # Which of those is first depends on the order.
+            return stats
+    return _statistics(tensor, advance, form)
+
+
+def _in_stored_order(tensor: Tensor) -> Tensor | None:
+    """A large transposed view with its axes put back, which is many times faster to read."""
+    steps = tensor._strides
+    if steps is None or tensor.quantization or tensor.size <= _READ_ELEMENTS:
+        return None
+    axes = sorted(range(len(steps)), key=lambda axis: -steps[axis])
+    if axes == sorted(axes):
+        return None
+    twin = renamed(tensor, tensor.name)
+    twin.shape, twin._strides = (tuple(each[at] for at in axes) for each in (tensor.shape, steps))
+    return twin
+
+
+def _statistics(tensor: Tensor, advance: Callable[[int], object] | None, form: Form) -> Stats:
     tally = _Tally(tensor.shape)
     with np.errstate(all="ignore"):
         for piece in chunks(tensor, form, _READ_ELEMENTS):

@@ -52,7 +52,8 @@ def compare_tensors(
         if before[old_key].dtype != after[key].dtype:
             result.converted.append(key)
     changes.changed.sort(key=_magnitude, reverse=True)
-    changes.renamed = list(_renamed(*_unpaired(before, after, pairs), slots, meter))
+    found = dict(_renamed(*_unpaired(before, after, pairs), slots, meter))
+    changes.renamed = [(key, found[key]) for key in before if key in found]
     pairs.update(changes.renamed)
     changes.removed, changes.added = map(list, _unpaired(before, after, pairs))
     meter.advance(meter.total - meter.done)
@@ -184,7 +185,7 @@ def _likeliest_prefix(old: _Tensors, new: _Tensors) -> tuple[str, str] | None:
 def _renamed(
     old: _Tensors, new: _Tensors, slots: Mapping[str, str], meter: Meter
 ) -> Iterator[tuple[str, str]]:
-    """Pair equal content: narrow by shape, then by the first values, then by all."""
+    """Pair equal content: narrow by shape, the first values and all of them, until two are left."""
     groups = list(_matching_groups(old, new, lambda tensor: tensor.shape))
     if not groups:
         return
@@ -195,7 +196,9 @@ def _renamed(
         return content_key(tensor, whole=True)
 
     for digest in (lambda tensor: content_key(tensor, whole=False), whole):
-        groups = [found for group in groups for found in _matching_groups(*group, digest)]
+        crowded = [group for group in groups if len(group[0]) + len(group[1]) > 2]
+        groups = [group for group in groups if len(group[0]) + len(group[1]) == 2]
+        groups += (found for group in crowded for found in _matching_groups(*group, digest))
     for before, after in groups:
         # Among equals, such as biases of zero, the slot decides, and then the order.
         pairs = {key: slots[key] for key in before if slots.get(key) in after}

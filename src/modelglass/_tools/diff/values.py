@@ -11,7 +11,7 @@ import numpy as np
 
 from modelglass._core import Tensor
 from modelglass._core.statistics import dot, safe_exponent
-from modelglass._core.values import Array, chunks
+from modelglass._core.values import CHUNK_ELEMENTS, Array, chunks
 from modelglass._tools.describe import describe
 from modelglass._tools.diff.data import DataComparer
 
@@ -52,10 +52,11 @@ def distance(
     old: Tensor, new: Tensor, atol: float, rtol: float, advance: Callable[[int], object]
 ) -> Distance:
     total = Distance()
+    scratch = np.empty((3, min(old.size, CHUNK_ELEMENTS)))  # Fresh arrays would cost page faults.
     with np.errstate(all="ignore"):
         for before, after in zip(chunks(old), chunks(new), strict=True):
             if before.dtype.kind in _NUMBERS and after.dtype.kind in _NUMBERS:
-                _add_numbers(total, before, after, atol, rtol)
+                _add_numbers(total, *_with_gap(before, after, scratch), atol, rtol)
             else:
                 total.numeric = False
                 total.differing += _differing_items(before, after)
@@ -82,28 +83,38 @@ def _wide(chunk: Array) -> Array:
     return chunk.astype(np.complex128 if chunk.dtype.kind == "c" else np.float64)
 
 
-def _add_numbers(total: Distance, before: Array, after: Array, atol: float, rtol: float) -> None:
-    old, new = _wide(before), _wide(after)
-    if old.dtype != new.dtype:
-        old, new = old.astype(np.complex128), new.astype(np.complex128)
-    gap = np.abs(new - old)
+def _with_gap(before: Array, after: Array, scratch: Array) -> tuple[Array, Array, Array]:
+    """Both chunks in double precision, and the size of each difference."""
+    if "c" in (before.dtype.kind, after.dtype.kind):
+        old, new = before.astype(np.complex128), after.astype(np.complex128)
+        return old, new, np.abs(new - old)
+    old, new, gap = scratch[:, : before.size]
+    old[:], new[:] = before, after
     if all(side.dtype.kind in "iu" and side.itemsize == 8 for side in (before, after)):
         # Not every 64-bit integer is a float64, but each half of one is.
         high = _wide(after >> 32) - _wide(before >> 32)
-        gap = np.abs(high * 2**32 + (_wide(after & 0xFFFFFFFF) - _wide(before & 0xFFFFFFFF)))
-    if not math.isfinite(gap.max()):
+        gap = high * 2**32 + (_wide(after & 0xFFFFFFFF) - _wide(before & 0xFFFFFFFF))
+    else:
+        np.subtract(new, old, out=gap)
+    return old, new, np.abs(gap, out=gap)
+
+
+def _add_numbers(
+    total: Distance, old: Array, new: Array, gap: Array, atol: float, rtol: float
+) -> None:
+    largest = float(gap.max())
+    if not math.isfinite(largest):
         finite = np.isfinite(old) & np.isfinite(new)
         alike = (old == new) | (np.isnan(old) & np.isnan(new))
         special = int(np.count_nonzero(~finite & ~alike))
         total.special += special
         total.differing += special
         old, new, gap = old[finite], new[finite], gap[finite]
-    largest = float(gap.max(initial=0))
+        largest = float(gap.max(initial=0))
     total.max_abs = max(total.max_abs, largest)
     if largest > atol:
-        total.differing += int(
-            np.count_nonzero(gap > (atol + rtol * np.abs(old) if rtol else atol))
-        )
+        allowed = atol + rtol * np.abs(old) if rtol else atol
+        total.differing += int(np.count_nonzero(gap > allowed))
     _add_products(total, old.view(np.float64), new.view(np.float64), gap)
 
 
