@@ -1,5 +1,6 @@
 """What is particular to ncnn: numbered parameters, and weights with no index."""
 
+import json
 import struct
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import modelglass
 from cases import readable
+from modelglass._tools.shapes import infer_shapes
 from support import FIXTURES, codes
 
 FOLDER = FIXTURES / "ncnn"
@@ -34,6 +36,14 @@ def test_real_values_are_those_that_ncnn_computes_with(name):
         weight = max(model.tensors.values(), key=lambda tensor: tensor.size)
         expected = np.load(FOLDER / "real.npz")[name]
         np.testing.assert_allclose(weight.dequantize(), expected, rtol=1e-4, atol=1e-6)
+
+
+def test_inferred_shapes_are_those_that_ncnn_computes():
+    cases = json.loads((FOLDER / "cases.json").read_bytes())
+    expected = next(case["shapes"] for case in cases if case["path"] == "shaped.param")
+    with modelglass.open(FOLDER / "shaped.param") as model:
+        found = {value.name: list(known.shape) for value, known in infer_shapes(model).items()}
+    assert found | {"x": [4, 11, 9]} == expected
 
 
 def test_parameters_are_named_in_text_and_binary_alike():

@@ -51,6 +51,16 @@ def test_either_file_opens_the_model_and_its_work_is_counted(name):
     assert [port.shape for port in summary.outputs] == [(1, 5)]
 
 
+def test_work_is_counted_at_a_size_that_the_program_leaves_open():
+    text = (FOLDER / "cnn_json.json").read_text()
+    for shape in ("[1,3,10,8]", "[1,4,8,6]", "[1,4,3,2]", "[1,2,6,4]"):
+        text = text.replace(shape, f"[-1,{shape[3]},-1,-1]")
+    text = text.replace("[1,48]", "[-1,48]").replace("[1,5]", "[-1,5]")
+    assert modelglass.summarize(text.encode()).uncounted_nodes == 4
+    pinned = modelglass.summarize(text.encode(), shapes={"image": (3, 3, 10, 8)})
+    assert pinned.macs == 3 * modelglass.summarize(FOLDER / "cnn_json.json").macs
+
+
 @pytest.mark.parametrize("name", ["control_json.json", "control_protobuf.pdmodel"])
 def test_a_block_uses_the_outer_values_themselves(name):
     with modelglass.open(FOLDER / name) as model:

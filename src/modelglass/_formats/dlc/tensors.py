@@ -116,7 +116,7 @@ def _quantization(
         return Quantization("per-tensor", scale, zero_point, bits=encoding.scalar(0, "i") or None)
     if kind in _PER_AXIS:
         per_axis = table.table(3)
-        return per_axis and _per_axis(per_axis.scalar(0, "i"), per_axis.tables(1))
+        return _per_axis(per_axis.scalar(0, "i"), per_axis.tables(1)) if per_axis else None
     scheme = names.OPAQUE_QUANTIZATIONS.get(kind, f"kind {kind}")
     message = f"{scheme} quantisation is not decoded; the stored integers are shown"
     model.warn("unknown-quantization", message, subject)

@@ -42,7 +42,7 @@ class Method:
         self._moved: set[int] = set()
         self._memory: dict[Place, Value] = {}
         """The latest value at each place in planned memory."""
-        self._taken: set[Value] = set()
+        self._taken: set[Value | None] = set()
         self._noted = {entry.type for entry in model.code}
 
     def read(self) -> None:

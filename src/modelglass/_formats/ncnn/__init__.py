@@ -45,7 +45,8 @@ def _files(source: Source) -> tuple[Source, Source | Missing]:
 
 
 def _add(graph: Graph, values: Namespace, layer: param.Layer, weights: Weights) -> None:
-    node = Node(layer.type, layer.name, scope=scope_of(layer.name), attributes=layer.attributes())
+    node = Node(layer.type, layer.name, domain="ncnn", scope=scope_of(layer.name))
+    node.attributes = layer.attributes()
     node.inputs = [values[name] for name in layer.bottoms]
     outputs = [values.define(name) for name in layer.tops]
     for value, shape in zip(outputs, layer.output_shapes(), strict=False):

@@ -102,7 +102,8 @@ FORMATS: list[Format] = [
         module="modelglass._formats.ncnn",
         suffixes=(".param", ".bin"),
         sniff=lambda p: _is_ncnn_param(p) or _weights_beside(p, _NCNN_SUFFIXES, _is_ncnn_param),
-        gives="layers with named parameters, from text or binary; weights and their int8 scales",
+        gives="layers with named parameters, from text or binary; weights and their int8 scales; "
+        "shapes inferred from the input's",
         lacks="the weights of custom layers, and of all that follow one that has any",
     ),
     Format(

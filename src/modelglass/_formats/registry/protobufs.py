@@ -234,6 +234,6 @@ FORMATS = [
         suffixes=(".pdmodel", ".pdiparams", ".json"),
         sniff=lambda probe: paddle_kind(probe) is not None,
         gives="protobuf and JSON programs with their blocks; combined or separate parameter files",
-        lacks="Paddle Lite (.nb) models; sparse and vocabulary parameters; MACs at dynamic sizes",
+        lacks="Paddle Lite (.nb) models; sparse and vocabulary parameters",
     ),
 ]

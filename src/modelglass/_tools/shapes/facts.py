@@ -169,7 +169,8 @@ def keys_of(ops: str) -> list[tuple[str, str]]:
     """Ops are ONNX's own, unless written with another domain's short name, as in "ms:Op"."""
     domains = {
         "": "ai.onnx", "ms": "com.microsoft", "ml": "ai.onnx.ml", "keras": "keras.layers",
-        "tf": "tensorflow", "coreml": "coreml",
+        "tf": "tensorflow", "coreml": "coreml", "ncnn": "ncnn", "paddle": "paddle",
+        "pd": "pd_op", "pir": "builtin",
     }  # fmt: skip
     return [(domains[op.rpartition(":")[0]], op.rpartition(":")[2]) for op in ops.split()]
 

@@ -14,6 +14,8 @@ from modelglass._tools.shapes import (  # noqa: F401
     keras,
     layers,
     movement,
+    ncnn,
+    paddle,
     tensorflow,
 )
 from modelglass._tools.shapes.completion import complete
