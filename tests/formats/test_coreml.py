@@ -56,6 +56,11 @@ def test_a_linear_quantised_weight_keeps_its_integers_and_its_packed_size():
         assert (weight.quantization.scheme, weight.quantization.axes) == ("per-axis", (0,))
 
 
+def test_check_finds_no_fault_in_constant_channels_or_in_ranges_without_zero():
+    found = modelglass.check(FOLDER / "linear8.mlmodel").findings
+    assert [finding for finding in found if finding.severity != "info"] == []
+
+
 @pytest.mark.parametrize(
     "name", ["palette_ios16", "palette_vectors", "sparse_palette", "blocks_int4"]
 )
@@ -149,7 +154,9 @@ def test_a_package_opens_from_the_files_inside_it(entry):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(None, "missing"), (b"\0" * 70, "truncated"), (b"\0" * 9000, "damaged")]
+    ("content", "cause"),
+    [(None, "missing"), (b"\0" * 70, "truncated"), (b"\0" * 9000, "damaged")],
+    ids=["missing", "truncated", "damaged"],
 )
 def test_without_its_blob_file_a_program_shows_but_its_weights_fail(package, content, cause):
     (package / BLOB).unlink() if content is None else (package / BLOB).write_bytes(content)
@@ -216,3 +223,9 @@ def test_a_network_that_records_no_shapes_has_its_work_counted():
     convolutions = 6 * 6 * (6 * 2 * 3 * 2) + 6 * 6 * (6 * 2 * 2 * 2)
     assert summary.macs == convolutions + 4 * (3 * 5) + 4 * (5 * 7)
     assert summary.uncounted_nodes == 2  # The recurrent layers.
+
+
+def test_a_compiled_model_is_named(tmp_path):
+    (tmp_path / "model.mil").write_text("program(1.3)\n[buildInfo = dict<string, string>({})]")
+    with pytest.raises(modelglass.UnknownFormatError, match="compiled Core ML"):
+        modelglass.open(tmp_path)

@@ -20,7 +20,8 @@ def named(model, name):
 
 
 def constant(tensor):
-    return f"node {{ name: 'c' op: 'Const' attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }} }}".encode()
+    value = f"attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"
+    return f"node {{ name: 'c' op: 'Const' {value} }}".encode()
 
 
 def copy_of(name, tmp_path):

@@ -30,10 +30,12 @@ class Attention(nn.Module):
 
 def convolutional():
     return nn.Sequential(
-        nn.Conv2d(3, 16, 3, 2, 1), nn.BatchNorm2d(16), nn.PReLU(16), nn.MaxPool2d(3, 2, 1, ceil_mode=True),
+        nn.Conv2d(3, 16, 3, 2, 1), nn.BatchNorm2d(16), nn.PReLU(16),
+        nn.MaxPool2d(3, 2, 1, ceil_mode=True),
         Residual(nn.Conv2d(16, 16, 3, padding=2, dilation=2, groups=4), nn.SiLU()),
         nn.ConvTranspose2d(32, 8, (3, 2), 2, groups=2), nn.ReflectionPad2d(1), nn.AvgPool2d(2),
-        nn.Upsample(scale_factor=2), nn.Conv2d(8, 32, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 10),
+        nn.Upsample(scale_factor=2), nn.Conv2d(8, 32, 1), nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(), nn.Linear(32, 10),
     )  # fmt: skip
 
 

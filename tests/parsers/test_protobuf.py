@@ -96,6 +96,13 @@ def test_text_may_hold_unknown_fields_and_enum_values():
     assert decoder.unknown == {"fork", "depth", "MAGIC"}
 
 
+@pytest.mark.parametrize("value", ["E", "MAGIC-2", "MAGIÇ"])
+def test_an_enum_value_that_cannot_be_one_is_a_format_error(value):
+    text = f"options {{ optimize_for: {value} }}".encode()
+    with pytest.raises(modelglass.FormatError, match="not valid"):
+        Decoder(SCHEMA).decode_text(source_of(text), "FileDescriptorProto")
+
+
 def test_deep_nesting_is_refused():
     content = b""
     for _ in range(500):

@@ -22,6 +22,9 @@ _CAUSES = {
         f"a Qualcomm QNN context binary, {_NOT_READ}"
     ),
     rb"(?s)....ORTM": f"an ONNX Runtime (.ort) model, {_NOT_READ}",
+    rb'program\(\d+\.\d+\)\s*\[buildInfo|\{\s*"storage"\s*:\s*"[^"]*espresso': (
+        f"part of a compiled Core ML model, {_NOT_READ}; open its .mlmodel or .mlpackage"
+    ),
     rb"RKNN": f"a Rockchip RKNN model, {_NOT_READ}",
     rb"\x01HEF": f"a Hailo executable, {_NOT_READ}",
     rb"ML\xefR": f"MLIR bytecode, {_NOT_READ}; the text form is read",

@@ -95,7 +95,7 @@ class Layers:
             if item.type == "BigDLModule":
                 return self._subgraph(item)
             value = self._tensors.value(item, f"{node.name}.{key}")
-            return value and value.tensor
+            return value.tensor if value else None
 
         if any(map(has_unknown_type, messages)):
             self._model.warn("unknown-field", f"the attribute {key} has an unknown type", node.name)

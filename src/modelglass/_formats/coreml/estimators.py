@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from modelglass._core import (
@@ -58,19 +59,21 @@ def estimator_node(spec: Message, name: str, model: Model) -> Node:
 
 def name_tree_features(graph: Graph) -> None:
     """An ensemble sees its inputs as one row, which a vectoriser has often put together."""
+    names_in = cache(_column_names)
     for node in graph.nodes:
-        table = node.attributes.get("trees")
-        if not isinstance(table, Table):
-            continue
-        columns = [value for value in node.inputs if value]
-        maker = graph.producer(columns[0]) if len(columns) == 1 else None
-        if maker is not None and maker.op == "featureVectorizer":
-            by_name = {value.name: value for value in maker.inputs if value}
-            listed = maker.attributes.get("inputList")
-            order = [each.get("inputColumn") for each in listed] if isinstance(listed, list) else []
-            columns = [by_name.get(name) or Value() for name in order]
-        if all(value.shape in ((), (1,)) for value in columns):
-            table.attributes["feature_names"] = [value.name for value in columns]
+        if isinstance(table := node.attributes.get("trees"), Table):
+            only = node.inputs[0] if len(node.inputs) == 1 else None
+            maker = graph.producer(only) if only else None
+            is_joined = maker is not None and maker.op == "featureVectorizer"
+            table.attributes["feature_names"] = names_in(maker if is_joined else node)
+
+
+def _column_names(node: Node) -> list[str]:
+    """The names of its inputs, if each of them is one number."""
+    shapes = {value.name: value.shape for value in node.inputs if value}
+    listed = node.attributes.get("inputList")
+    names = [each.get("inputColumn") for each in listed] if isinstance(listed, list) else [*shapes]
+    return names if all(shapes.get(name) in ((), (1,)) for name in names) else []
 
 
 def _tensors(message: Message) -> Iterator[tuple[str, Tensor]]:

@@ -16,9 +16,10 @@ def graphs_of(spec: Message, source: Source, model: Model) -> list[Graph]:
     interfaces = {each["name"]: each for each in description["functions"]} if description else {}
     functions = sorted(spec["mlProgram"]["functions"]) if spec["mlProgram"] else [""]
     functions.sort(key=lambda name: name != _default_function(spec))
+    interfaces.setdefault(functions[0] if functions else "", description)
     graphs = []
     for function in functions or [""]:
-        interface = interfaces.get(function, description)
+        interface = interfaces.get(function)
         graph, names = Graph(function), Namespace()
         inputs = _features(interface, "input") + _features(interface, "state")
         if spec["mlProgram"]:  # It states its own types, which come before those of the features.

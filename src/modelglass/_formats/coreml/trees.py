@@ -26,7 +26,8 @@ def ensemble_table(estimator: Message) -> Table:
     skimmer = new_decoder(["TreeEnsembleParameters.nodes"])
     head = skimmer.decode(stored.holding(stored.whole()), "TreeEnsembleParameters")
     outputs = head["numPredictionDimensions"]
-    stored.limits.check("objects", outputs, "outputs of a tree ensemble")
+    if outputs > max(stored.size, 1):
+        raise FormatError(f"the trees are damaged: they declare {outputs:,} outputs")
     labels = estimator.get("stringClassLabels") or estimator.get("int64ClassLabels")
     extras: dict[str, Any] = {"classes": list(labels["vector"])} if labels else {}
     return tree_table(

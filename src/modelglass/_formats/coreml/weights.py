@@ -128,14 +128,15 @@ def _linear(
     if len(biases) != len(scales) or len(scales) not in (1, *shape[axis : axis + 1]):
         reason = f"{len(scales):,} scales and {len(biases):,} biases do not fit the shape"
         return Tensor(name, dtype, shape, Missing(reason, code="bad-size", nbytes=stored.size))
-    pairs = list(zip(scales, biases, strict=True))
-    if dtype != "int8" and any(bias and not scale for scale, bias in pairs):
+    if dtype != "int8" and not all(scales):
         # No zero point can stand for a channel that is constant, so give the real values.
         storage = _Packed(stored, bits, _rescaled(scales, biases, math.prod(shape[axis + 1 : 64])))
         return Tensor(
             name, "float32", shape, storage, quantization=Quantization("block", bits=bits)
         )
-    zeros = [0.0 - bias / scale if scale else 0.0 for scale, bias in pairs]
+    zeros = [
+        0.0 - bias / scale if scale else 0.0 for scale, bias in zip(scales, biases, strict=True)
+    ]
     if len(scales) == 1:
         quantization = Quantization("per-tensor", scales[0], zeros[0], bits=bits)
     else:

@@ -213,8 +213,9 @@ FORMATS = [
         suffixes=(".mlmodel", ".mlpackage"),
         sniff=_is_coreml,
         gives="neural networks, ML Programs, pipelines, trees and linear models; quantised, "
-        "palettised and sparse weights",
-        lacks="compiled .mlmodelc folders; the opaque data of Create ML's text models",
+        "palettised and sparse weights, with their real values",
+        lacks="compiled .mlmodelc folders; linked models; the meaning of the bytes in Create ML's "
+        "text models and in serialised models",
     ),
     Format(
         id="caffe",

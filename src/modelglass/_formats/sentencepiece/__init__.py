@@ -68,4 +68,4 @@ def _charsmap_summary(charsmap: bytes) -> str:
     if _LENGTH_BYTES + trie_bytes > len(charsmap):
         return f"{len(charsmap):,} bytes, damaged: they declare a trie of {trie_bytes:,}"
     replacements = charsmap.count(0, _LENGTH_BYTES + trie_bytes)
-    return f"{len(charsmap):,} bytes: a {trie_bytes:,}-byte trie and {replacements:,} replacements"
+    return f"{len(charsmap):,} bytes: a trie of {trie_bytes:,}, and {replacements:,} replacements"

@@ -29,7 +29,7 @@ def box_of(message: Message | None, shape: Sequence[int]) -> list[range]:
 
 
 def slice_key(name: bytes, message: Message) -> bytes:
-    """The table's key for one slice, in the encoding of tensorflow/core/lib/strings/ordered_code."""
+    """The table's key for one slice, in TensorFlow's `OrderedCode` encoding."""
     escaped = b"".join({0: b"\0\xff", 255: b"\xff\0"}.get(byte, bytes([byte])) for byte in name)
     rank = len(message["extent"]) % 256
     numbers = (n for e in message["extent"] for n in (e["start"], e.get("length", -1)))

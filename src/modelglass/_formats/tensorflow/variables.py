@@ -83,11 +83,11 @@ def _captures(library: Library, objects: Message, variables: Variables) -> dict[
                 tensor = Tensor(variable["name"], dtype, shape, absent)
             if tensor is not None:
                 captured[number] = Value(variable["name"], tensor=tensor)
-        elif entry["constant"] and (
-            node := library.ports.nodes.get(entry["constant"]["operation"])
-        ):
-            if node.outputs and node.outputs[0] is not None and node.outputs[0].tensor is not None:
-                captured[number] = node.outputs[0]
+        elif entry["constant"] is not None:
+            node = library.ports.nodes.get(entry["constant"]["operation"])
+            result = node.outputs[0] if node and node.outputs else None
+            if result is not None and result.tensor is not None:
+                captured[number] = result
     return captured
 
 

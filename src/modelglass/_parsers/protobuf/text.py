@@ -14,7 +14,7 @@ _Field = descriptor_pb2.FieldDescriptorProto
 _NAME_OR_OTHER = re.compile(
     r"""([A-Za-z_]\w*+)\s*+[:{<]|#.*+|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|\w++"""
 )
-_UNKNOWN_ENUM = re.compile(r'Enum type "([\w.]+)" has no value named (\w+)')
+_UNKNOWN_ENUM = re.compile(r'Enum type "([\w.]+)" has no value named ([A-Za-z_]\w*)', re.ASCII)
 _MAX_UNKNOWN_ENUMS = 16
 
 
@@ -27,7 +27,7 @@ def to_binary(source: Source, schema: Schema, type: str, unknown: set[str]) -> b
         message = _root_class(file)()
         try:
             text_format.Merge(text, message, allow_unknown_field=True, allow_unknown_extension=True)
-            return message.SerializePartialToString()
+            return bytes(message.SerializePartialToString())
         except RecursionError:
             raise LimitError("protobuf messages are nested too deeply to read") from None
         except (text_format.Error, RuntimeFailure, ValueError, TypeError) as error:
@@ -56,6 +56,8 @@ def _add_enum_value(file: Any, complaint: str, unknown: set[str]) -> bool:
         return False
     holder = next(m for m in file.message_type if m.name == found[1].partition(".")[0])
     values = holder.enum_type[0].value
+    if found[2] in {holder.enum_type[0].name, *(value.name for value in values)}:
+        return False
     values.add(name=found[2], number=(1 << 30) + len(values))
     unknown.add(found[2])
     return True
