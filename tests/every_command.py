@@ -16,6 +16,7 @@ from modelglass._viewer.document import Document
 from modelglass._viewer.question import Question
 
 BACKTRACKS = "/(a|aa)+$/"
+INFLATED_BYTES = 20_000_000  # Or each command would first inflate 256 MiB of a bomb.
 OUTPUTS = ["json", "safetensors", "npz", "csv", "svg", "dot", "html"]
 
 
@@ -27,7 +28,8 @@ def commands(path):
 
 
 def ask_the_viewer(path):
-    with contextlib.suppress(modelglass.Error), modelglass.open(path) as model:
+    limits = modelglass.Limits(inflated_bytes=INFLATED_BYTES)
+    with contextlib.suppress(modelglass.Error), modelglass.open(path, limits=limits) as model:
         document = Document(model)
         for answer in ANSWERS.values():
             for parameters in ({}, {"all": True, "query": BACKTRACKS}):
@@ -38,7 +40,10 @@ def ask_the_viewer(path):
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, 1 << 30))
-    faulthandler.dump_traceback_later(100, exit=True)  # A hang then says where it is.
-    codes = [main(words) for words in commands(sys.argv[1])]
+    faulthandler.dump_traceback_later(40, exit=True)  # A hang then says where it is.
+    codes = [
+        main([*words, f"--limit=inflated_bytes={INFLATED_BYTES}"])
+        for words in commands(sys.argv[1])
+    ]
     ask_the_viewer(sys.argv[1])
     print(f"\n{json.dumps(codes)}")

@@ -20,6 +20,10 @@ class Limits:
     """Nesting of messages, subgraphs and archives."""
     objects: int = 20_000_000
     """Objects, nodes or rows to build from one file."""
+    parts: int = 1000
+    """Models and archives to open within one folder or archive, at any depth."""
+    members: int = 20_000
+    """Files to look at in search of those."""
     text_bytes: int = 1 << 30
     """The largest text, index or other structure to hold in memory whole."""
     array_bytes: int = 32 << 30

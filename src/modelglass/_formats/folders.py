@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from modelglass._core import Error, FormatError, LimitError, Model, Table, UnknownFormatError
+from modelglass._core import Error, FormatError, Model, Table, UnknownFormatError
 from modelglass._core.data import Columns
 from modelglass._core.model import finish
 from modelglass._formats.detect import identify, read_source
 from modelglass._io import Archive, Folder
 
-_MAX_PARTS = 1000
+_MANY = "`modelglass inventory` takes any number"
 _CLUTTER = re.compile(r"(^|/)(\.[^/]+|__MACOSX|__pycache__|node_modules)(/|$)")
 _TOKENIZERS = ("tokenizer.json", "tokenizer.model", "spiece.model", "sentencepiece.bpe.model")
 # Names that stand for their whole folder, best first. A Hub repository holds one model many ways.
@@ -78,8 +78,6 @@ def _candidates(folder: Folder, format: str | None) -> list[str]:
                 role = _role(folder, name, format)
                 if role:
                     (companions if role == "companion" else models).append(name)
-            if len(models) > _MAX_PARTS:
-                raise LimitError(f"over {_MAX_PARTS:,} models are here; use `modelglass inventory`")
         if models and not isinstance(folder, Archive):
             break
     # An index comes first, so that its shards are not read twice.
@@ -98,6 +96,7 @@ def _entries(level: list[str]) -> dict[str, str]:
 
 
 def _role(folder: Folder, name: str, format: str | None) -> str | None:
+    folder.session.count("members", f"files to look at ({_MANY})")
     files = dict(folder.session.files)
     try:
         found, _ = identify(folder.open(name))
@@ -123,6 +122,7 @@ def _read_all(
         location = folder.locate(name)
         if location in claimed:
             continue
+        folder.session.count("parts", f"models to open as one ({_MANY})")
         mark = len(opened)
         try:
             source = folder.open(name)

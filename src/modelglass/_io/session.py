@@ -2,6 +2,7 @@
 
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO
@@ -23,6 +24,7 @@ class Session:
         """Compressed streams that were found to stop short."""
         self.descriptors = 0
         self.nesting = 0
+        self._counts: Counter[str] = Counter()
         self._inflated_bytes = 0
         self._spill: IO[bytes] | None = None
         self._lock = threading.Lock()
@@ -39,6 +41,11 @@ class Session:
     def check_open(self) -> None:
         if self.closed:
             raise Error("the model is closed; read values inside its `with` block")
+
+    def count(self, limit: str, what: str) -> None:
+        """Count one more of `what` against the limit of that name, over the whole model."""
+        self._counts[limit] += 1
+        self.limits.check(limit, self._counts[limit], what)
 
     def spill(self, block: bytes) -> int:
         """Keep decompressed bytes in the temporary file, and return their position."""

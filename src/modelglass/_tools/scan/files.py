@@ -42,6 +42,7 @@ def examine(source: Source, depth: int = 0) -> Evidence:
         if not isinstance(found, Folder):
             _add_model(evidence, found, probe.source)
         if archive := found if isinstance(found, Folder) else probe.archive:
+            archive.session.count("parts", "archives within one another")
             _add_members(evidence, archive, depth)
     except Error as error:
         evidence.unread.append(str(error))
@@ -106,6 +107,7 @@ def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
         return is_used or bool(unpickled and _RECORD.fullmatch(name))
 
     def member_named(name: str) -> Evidence:
+        archive.session.count("members", "members of archives")
         return examine(archive.open(name), depth + _DEPTH_PER_ARCHIVE)
 
     names = [name for name in archive.walk() if not is_settled(name)]
