@@ -85,12 +85,27 @@ def test_statistics_survive_a_nan(cli, weights):
     ]
 
 
-def test_a_truncated_file_is_listed_with_a_warning(cli, weights):
+def test_what_a_truncated_file_holds_is_listed(cli, weights):
     weights.write_bytes(weights.read_bytes()[:-4])
     outcome = cli("tensors", weights, "--stats", "--json")
     assert [row["min"] for row in outcome.json["tensors"]] == [0, 0, None]
-    assert outcome.code == 0 and "warning: block.2.w" in outcome.err
+    assert outcome.code == 2 and "block.2.w" in outcome.err
     assert "unread" in cli("show", weights, "block.2.w").out
+
+
+@pytest.mark.parametrize("command", ["info", "tree", "nodes", "tensors"])
+@pytest.mark.parametrize("name", ["onnx/cnn.onnx", "gguf/llama_f16.gguf", "pytorch/state_dict.pt"])
+def test_half_a_download_gets_one_line_and_exit_code_2(cli, tmp_path, command, name):
+    content = (FIXTURES / name).read_bytes()
+    (path := tmp_path / "half").write_bytes(content[: len(content) // 2])
+    code, _, err = cli(command, path)
+    assert (code, err.count("\n")) == (2, 1) and "truncated" in err.replace(str(path), "")
+
+
+def test_a_missing_side_file_is_a_warning_and_the_graph_still_shows(cli, tmp_path):
+    outcome = cli("nodes", shutil.copy(FIXTURES / "onnx/external_data.onnx", tmp_path), "--json")
+    assert outcome.code == 0 and "external_data.weights" in outcome.err
+    assert outcome.json == cli("nodes", "onnx/external_data.onnx", "--json").json
 
 
 @pytest.mark.parametrize(
@@ -144,7 +159,7 @@ def test_tree_shows_a_repeat_once_unless_asked(cli, tmp_path):
 
     items = cli("tree", path, "--json").json["items"]
 
-    assert items[0]["parameters"] == 101 * 6
+    assert items[0]["elements"] == 101 * 6
     assert max(item["repeats"] for item in items) == 50 > len(items)
     assert (
         sum(item["kind"] == "op" for item in cli("tree", path, "--all", "--json").json["items"])

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import modelglass
-from modelglass._cli import terminal
 from modelglass._core import Error, Limits, Model
 from modelglass._io.locate import public_name
 
@@ -70,15 +69,6 @@ def open_model(arguments: argparse.Namespace, path: str | None = None) -> Model:
     finally:
         gc.freeze()
         gc.enable()
-
-
-def report_damage(model: Model, path: str = "") -> None:
-    """Warn that a listing may be incomplete, in a command that does not show findings."""
-    errors = [finding for finding in model.findings if finding.severity == "error"]
-    if errors:
-        subject = "".join(f"{part}: " for part in (public_name(path), errors[0].subject) if part)
-        more = f" (`modelglass check` lists {len(errors) - 1:,} more)" if errors[1:] else ""
-        terminal.say(f"{subject}{errors[0].message}{more}", "warning")
 
 
 @contextmanager

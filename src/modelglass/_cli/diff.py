@@ -1,7 +1,7 @@
 """Say how B differs from A: in tensors, nodes, vocabulary and settings. Formats may differ.
 
 Values are equal where |b - a| <= atol + rtol * |a|, after dequantising. The exit code is 1 if
-the models differ, and 2 if none was found but some tensors could not be compared.
+the models differ, and 2 if no difference was found but not everything could be read.
 """
 
 import argparse
@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, open_model, report_damage
+from modelglass._cli.arguments import add_common, naming, open_model
+from modelglass._cli.findings import fail_if_truncated, report_damage
 from modelglass._cli.terminal import Cell, Column, Row
 from modelglass._core import Model, Tensor
 from modelglass._core.text import counted, measure_text, shape_text
@@ -54,8 +55,11 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.write_json(_document(result))
         else:
             terminal.write(_lines(result, old, new, None if arguments.all else _ROWS))
-        report_damage(old, arguments.a)
-        report_damage(new, arguments.b)
+        for model, path in ((old, arguments.a), (new, arguments.b)):
+            if not result.differs:
+                with naming(path):
+                    fail_if_truncated(model)
+            report_damage(model, path)
     return 1 if result.differs else 0 if result.equal else 2
 
 

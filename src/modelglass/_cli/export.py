@@ -12,7 +12,8 @@ import dataclasses
 import signal
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, count, naming, open_model, report_damage
+from modelglass._cli.arguments import add_common, add_file, count, naming, open_model
+from modelglass._cli.findings import report_damage
 from modelglass._export import export, suffix_of
 
 EXAMPLES = """

@@ -1,11 +1,12 @@
-"""Findings as lines of text, for the commands that list them."""
+"""Tell the user of a model's findings."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from modelglass._cli import terminal
 from modelglass._cli.terminal import Cell, Column
-from modelglass._core import Finding
+from modelglass._core import Finding, FormatError, Model
+from modelglass._io.locate import public_name
 
 
 def finding_lines(
@@ -24,3 +25,19 @@ def finding_lines(
     for (_, code), count in seen.items():
         if each_kind is not None and count > each_kind:
             yield indent + terminal.styled(f"… {count - each_kind:,} more {code}; {way_out}", "dim")
+
+
+def report_damage(model: Model, path: str = "") -> None:
+    """Warn that a result may be incomplete, in a command that does not show findings."""
+    errors = [finding for finding in model.findings if finding.severity == "error"]
+    if errors:
+        more = f" (`modelglass check` lists {len(errors) - 1:,} more)" if errors[1:] else ""
+        cause = [public_name(path), errors[0].subject, errors[0].message + more]
+        terminal.say(": ".join(filter(None, cause)), "warning")
+
+
+def fail_if_truncated(model: Model) -> None:
+    """Call it after listing what is there: a script must not take half a download for a model."""
+    for finding in model.findings:
+        if finding.code == "truncated":
+            raise FormatError(": ".join(filter(None, (finding.subject, finding.message))))

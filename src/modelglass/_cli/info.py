@@ -11,7 +11,7 @@ from itertools import islice
 
 from modelglass._cli import terminal
 from modelglass._cli.arguments import add_common, add_file, add_shape, open_model
-from modelglass._cli.findings import finding_lines
+from modelglass._cli.findings import fail_if_truncated, finding_lines
 from modelglass._cli.terminal import Column, Row
 from modelglass._core import Model, Table
 from modelglass._core.data import SCALARS, children, key_text
@@ -47,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.write_json(_document(model, summary))
         else:
             terminal.write(_lines(model, summary, public_name(arguments.file), arguments.all))
+        fail_if_truncated(model)
     return 0
 
 

@@ -13,7 +13,8 @@ import argparse
 from collections.abc import Iterator
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, open_model, report_damage
+from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.findings import fail_if_truncated, report_damage
 from modelglass._cli.terminal import Cell, Column, Row
 from modelglass._core import Node
 from modelglass._core.text import counted, shorten
@@ -47,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.write_json({"nodes": (_record(*each) for each in nodes)})
         else:
             terminal.write(_lines(nodes, total))
+        fail_if_truncated(model)
         report_damage(model)
     return 0
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, open_model, report_damage
+from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.findings import fail_if_truncated, report_damage
 from modelglass._cli.terminal import Cell, Column, Row
 from modelglass._core import Error, Tensor
 from modelglass._core.text import bytes_text, counted, measure_text, natural_key, shape_text
@@ -66,6 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.say(str(not_found("tensor", arguments.glob, model.tensors)))
         else:
             terminal.say("the model holds no tensors")
+        fail_if_truncated(model)
         report_damage(model)
     return 0
 

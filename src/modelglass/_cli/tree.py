@@ -8,14 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import (
-    add_common,
-    add_file,
-    add_shape,
-    count,
-    open_model,
-    report_damage,
-)
+from modelglass._cli.arguments import add_common, add_file, add_shape, count, open_model
+from modelglass._cli.findings import fail_if_truncated, report_damage
 from modelglass._cli.terminal import Cell, Column, Row
 from modelglass._core import Shape
 from modelglass._core.text import bytes_text, count_text, shape_text, shorten
@@ -65,6 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.write_json({"items": (_record(tree, line) for line in lines)})
         else:
             terminal.write(_text(tree, lines))
+        fail_if_truncated(model)
         report_damage(model)
     return 0
 
@@ -108,13 +103,13 @@ def _record(tree: Hierarchy, line: _Line) -> dict[str, object]:
         "repeats": len(item.children) if item.kind == "stack" else 1,
         "output": line.output,
         "nodes": totals.nodes,
-        "parameters": totals.parameters,
+        "elements": totals.parameters,
         "bytes": totals.nbytes,
     }
 
 
 def _text(tree: Hierarchy, lines: list[_Line]) -> Iterator[str]:
-    numbers = (Column(title, right=True) for title in ("nodes", "parameters", "bytes"))
+    numbers = (Column(title, right=True) for title in ("nodes", "elements", "bytes"))
     columns = [Column("name"), Column("op", "cyan"), Column("output"), *numbers]
     return terminal.table(columns, (_row(tree, line) for line in lines))
 

@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Iterator
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, add_file, open_model, report_damage
+from modelglass._cli.arguments import add_common, add_file, open_model
+from modelglass._cli.findings import fail_if_truncated, report_damage
 from modelglass._cli.terminal import Column
 from modelglass._core import Error
 from modelglass._core.text import counted, measure_text
@@ -47,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.write_json({**document, "pieces": map(_record, pieces)})
         else:
             terminal.write(_lines(pieces, None if document else len(table)))
+        fail_if_truncated(model)
         report_damage(model)
     return 0
 

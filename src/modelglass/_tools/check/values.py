@@ -23,7 +23,7 @@ def value_findings(
 ) -> Iterator[Finding]:
     """`in_graph` says that the model computes, so that a lone number is an operand."""
     if stats.nan:
-        severity: Severity = "warning" if in_graph and not tensor.shape else "error"
+        severity: Severity = "warning" if in_graph and _is_lone(key, tensor) else "error"
         yield Finding("nan", severity, _counted(stats.nan, "NaN", stats.first_nan, stats), key)
     if stats.inf:
         message = _counted(stats.inf, "infinite", stats.first_inf, stats)
@@ -48,10 +48,15 @@ def _counted(count: int, what: str, first: tuple[int, ...] | None, stats: Stats)
     return f"{count:,} of {stats.count:,} values {verb} {what}, {which}at {list(first or ())}"
 
 
+def _is_lone(key: str, tensor: Tensor) -> bool:
+    """Whether it is one number, and not a layer's weight that happens to have one element."""
+    return not tensor.shape or (tensor.size == 1 and not key.endswith(("weight", "bias")))
+
+
 def _is_mask(key: str, tensor: Tensor, stats: Stats) -> bool:
     """Whether the infinities look intended: one alone, or -inf in a pattern to add to scores."""
     if stats.count == 1:
-        return not tensor.shape or not key.endswith(("weight", "bias"))
+        return _is_lone(key, tensor)
     if stats.negative_inf < stats.inf:
         return False
     if stats.zeros + stats.inf == stats.count or "mask" in key.lower().rpartition(".")[2]:

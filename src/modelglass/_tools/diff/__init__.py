@@ -56,8 +56,8 @@ def diff(
             graphs = ("a graph" if has_computation(model) else None for model in (old, new))
             result.data.append(Change("computation", next(graphs), next(graphs), related))
         for prefix, before, after in _paired_parts(old, new):
-            converted = related and before.format != after.format
-            _compare_settings(prefix, before, after, converted, comparer, result)
+            alike = before.format == after.format and has_computation(old) == has_computation(new)
+            _compare_settings(prefix, before, after, related and not alike, comparer, result)
         return result
 
 

@@ -73,7 +73,7 @@ class _Wiring:
         for slot, (before, after) in enumerate(itertools.zip_longest(old.inputs, new.inputs)):
             if not self._same(before, after):
                 label = new.input_labels[slot] if slot < len(new.input_labels) else slot
-                yield self._change(f"input {label}", before, after)
+                yield self._change(f"input {label}".removesuffix(" input"), before, after)
 
     def output_changes(self) -> Iterator[Change]:
         pairs = zip(self._old.graphs[0].outputs, self._new.graphs[0].outputs, strict=False)
