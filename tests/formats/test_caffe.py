@@ -114,6 +114,7 @@ def test_the_only_caffemodel_of_a_folder_lends_its_weights_if_they_fit(tmp_path)
     with modelglass.open(tmp_path / "deploy.prototxt") as model:
         assert codes(model) == ["missing-data"]
         assert model.tensors["fc.weight"].shape == (3, 64)
+        assert "does not fit" in model.findings[0].message
 
 
 def test_weights_of_the_same_name_and_another_shape_are_a_finding(tmp_path):

@@ -47,6 +47,7 @@ def read_weights(
         if weights and shapes and not _fits(weights, shapes)
     ]
     if lender.is_guess and (misfits or not any(lent)):
+        model.report("info", "side-file", f"{lender.name} does not fit this network and is unused")
         lent = [_stored(layer, layer.blobs) for layer in layers]
     elif lender.is_guess:
         model.report("info", "side-file", f"weights are from {lender.name}, matched by layer name")
