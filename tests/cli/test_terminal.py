@@ -62,6 +62,21 @@ def test_a_reader_that_stops_early_changes_nothing(tmp_path, words, code):
         assert (process.stderr.read(), process.wait()) == (b"", code)
 
 
+def test_json_needs_no_rich_and_values_no_ml_dtypes():
+    script = """
+import sys
+from modelglass._cli import main
+path = sys.argv[1]
+for words in ("info", "tree", "nodes", "tensors --stats", "check"):
+    assert main([*words.split(), path, "--json"]) == 0
+assert main(["diff", path, path, "--json"]) == 0
+assert not {"rich", "ml_dtypes", "starlette"} & set(sys.modules)
+"""
+    path = FIXTURES / "safetensors/decoder.safetensors"
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_a_model_can_be_piped_in():
     content = (FIXTURES / "onnx/cnn.onnx").read_bytes()
     done = subprocess.run([*COMMAND, "-"], input=content, capture_output=True)

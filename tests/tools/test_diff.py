@@ -68,6 +68,8 @@ def test_tolerances_are_those_of_numpy(tolerance):
         (np.array([1 + 2j]), np.array([1 - 2j]), False),
         (np.ones((2, 3)), np.ones((3, 2)), False),
         (np.eye(3, 2), np.asfortranarray(np.eye(3, 2), ">f4"), True),
+        (np.eye(3, 2).T, np.eye(3, 2, dtype="f4").T, True),
+        (np.eye(3, 2).T, np.eye(3, 2, -1).T, False),
         (np.array(["cat", "dog"]), np.array(["cat", "dog"], "U9"), True),
         (np.array(["cat", "dog"]), np.array(["cat", "cow"]), False),
     ],
@@ -150,7 +152,7 @@ def test_a_changed_attribute_and_a_rewired_node():
     assert not (nodes.added or nodes.removed or nodes.renamed)
 
 
-@pytest.mark.parametrize("naming", ["{op}_{number}", ""])
+@pytest.mark.parametrize("naming", ["{op}_{number}", "/layers.{number}/{op}", ""])
 def test_one_new_node_is_not_drowned_in_renumbered_names(naming):
     with modelglass.open(TRANSFORMER) as old, modelglass.open(TRANSFORMER) as new:
         nodes = new.graphs[0].nodes

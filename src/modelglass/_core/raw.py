@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from modelglass._core.dtypes import DTYPES
 from modelglass._core.storage import Blocks, Bytes, Dense
-from modelglass._core.tensor import Tensor, fault_of
+from modelglass._core.tensor import Tensor, fault_of, renamed
 
 _BLOCK_BYTES = 1 << 18
 
@@ -53,6 +53,20 @@ def _in_c_order(tensor: Tensor) -> bool:
             return False
         expected *= size
     return True
+
+
+def in_stored_order(tensor: Tensor) -> Tensor:
+    """A transposed view with its axes put back, which is many times faster to read whole.
+
+    Any other tensor is returned as it is. Equal strides are put back in the same way.
+    """
+    steps = tensor._strides or ()
+    axes = sorted(range(len(steps)), key=lambda axis: -steps[axis])
+    if tensor.quantization or axes == sorted(axes):
+        return tensor
+    twin = renamed(tensor, tensor.name)
+    twin.shape, twin._strides = (tuple(each[at] for at in axes) for each in (tensor.shape, steps))
+    return twin
 
 
 def holds_blocks(tensor: Tensor) -> bool:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelglass._core.errors import FormatError
-from modelglass._core.tensor import Tensor, renamed
+from modelglass._core.raw import in_stored_order
+from modelglass._core.tensor import Tensor
 from modelglass._core.text import measure_text
 from modelglass._core.values import CHUNK_ELEMENTS, Array, Form, chunks
 
@@ -71,24 +72,11 @@ def statistics(
     tensor: Tensor, advance: Callable[[int], object] | None = None, form: Form = "real"
 ) -> Stats:
     """Raise `NotNumericError` for values that are not numbers. `advance` gets each chunk's size."""
-    if stored_order := _in_stored_order(tensor):
-        stats = _statistics(stored_order, advance, form)
+    if (untransposed := in_stored_order(tensor)) is not tensor:
+        stats = _statistics(untransposed, advance, form)
         if not (stats.nan or stats.inf):  # Which of those is first depends on the order.
             return stats
     return _statistics(tensor, advance, form)
-
-
-def _in_stored_order(tensor: Tensor) -> Tensor | None:
-    """A large transposed view with its axes put back, which is many times faster to read."""
-    steps = tensor._strides
-    if steps is None or tensor.quantization or tensor.size <= _READ_ELEMENTS:
-        return None
-    axes = sorted(range(len(steps)), key=lambda axis: -steps[axis])
-    if axes == sorted(axes):
-        return None
-    twin = renamed(tensor, tensor.name)
-    twin.shape, twin._strides = (tuple(each[at] for at in axes) for each in (tensor.shape, steps))
-    return twin
 
 
 def _statistics(tensor: Tensor, advance: Callable[[int], object] | None, form: Form) -> Stats:
@@ -200,10 +188,11 @@ class _Tally:
         self.mean = self.mean + half_gap * new + half_gap * new
 
     def result(self) -> Stats:
-        spread: tuple[float | None, float | None, float | None, float | None]
-        spread = (self.low, self.high, self.mean, self.std) if self.finite else (None,) * 4
         counts = self.nan, self.inf, self.zeros, self.seen
-        return Stats(*spread, *counts, self.first_nan, self.first_inf, self.negative_inf)
+        special = self.first_nan, self.first_inf, self.negative_inf
+        if not self.finite:
+            return Stats(None, None, None, None, *counts, *special)
+        return Stats(self.low, self.high, self.mean, self.std, *counts, *special)
 
 
 def _sum(wide: Array) -> float:

@@ -23,6 +23,9 @@ _QUANTIZATION = re.compile(
     r"(?:[._]zero_point|(?:weight|input)_scale(?:_inv|_2)?|\.weight_shape|\.qzeros|[._]g_idx"
     r"|\.(?:nested_)?(?:absmax|quant_map)|\.quant_state\.\w+|\.SCB|\.lut)$"
 )
+_FILLING = re.compile(
+    r"(?:^|/)(?:(?:zeros|ones)(?:_like)?(?:_\d+)?(?:#\d+)?$|Initializer/|initial_value$)"
+)
 _SCALES = re.compile(r"(.*[._])(?:scales|biases)")
 _PARAMETER_LABEL = re.compile(r"scales?$|zero_?points?$", re.IGNORECASE)
 _QUANTIZED_OP = re.compile(r"quantize|^QLinear|^QGemm|^QAttention|Integer|NBits$", re.IGNORECASE)
@@ -80,6 +83,8 @@ def _role(key: str, tensors: Mapping[str, Tensor], in_graph: bool) -> str:
     tensor = tensors[key]
     if _OPTIMIZER.search(key):
         return "optimizer"
+    if in_graph and _FILLING.search(key):  # TensorFlow's blank tensors and starting values.
+        return "constants"
     if _BUFFER.search(key):
         return "buffers"
     if _MASK.search(key) and (len(tensor.shape) != 1 or key.endswith("mask")):

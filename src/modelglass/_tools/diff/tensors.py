@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from modelglass._core import Error, Model, Tensor
-from modelglass._core.raw import raw_of
+from modelglass._core.raw import in_stored_order, raw_of
 from modelglass._core.tensor import fault_of
 from modelglass._core.text import natural_key
 from modelglass._tools.diff.results import Diff, TensorChange
@@ -83,6 +83,8 @@ def _compare(
     faults = fault_of(old), fault_of(new)
     if all(fault and fault.severity == "info" for fault in faults):  # Neither stores values.
         return None if old.dtype == new.dtype else change
+    if old._strides == new._strides and not (old.quantization or new.quantization):
+        old, new = in_stored_order(old), in_stored_order(new)
     if _same_quantization(old, new) and _same_bytes(old, new, meter):
         return None
     from modelglass._tools.diff.values import distance
