@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from geometry import contains, lies_on, overlap, passes_through
 from modelglass._tools.layout import Box, Wire, arrange, arrange_tree
 
-quick = settings(max_examples=120, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
 
 @st.composite

@@ -1,5 +1,6 @@
 """Turn what is open of a hierarchy into a scene."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from modelglass._core.text import counted, printable, shape_text, shorten
@@ -14,6 +15,7 @@ from modelglass._tools.layout import Box, Wire, arrange
 from modelglass._tools.layout.nesting import ROOT
 
 _WIDEST_LABEL = 260
+_ARROW_ROOM = 20
 _MOST_INPUTS_ON_TOP = 8
 _WEIGHTS = {"layer": 12, "normalisation": 4, "activation": 4, "pool": 4, "shape": 1, "tensor": 1}
 """The main path is the one that does most of the real work."""
@@ -28,6 +30,7 @@ def build_scene(
     writer = Cards(hierarchy, entered, connections, options)
     cards = [writer.of(spot) for spot in spots]
     _match_widths(spots, cards, lines)
+    _make_room_for_arrows(spots, cards, lines, options)
     numbers = {spot: number for number, spot in enumerate(spots)}
     few_inputs = sum(spot.kind == "input" for spot in spots) <= _MOST_INPUTS_ON_TOP
     boxes = [
@@ -101,6 +104,16 @@ def _weight(spot: Spot, card: Card) -> int:
     if spot.item.site.wiring.shape_arithmetic.issuperset(members):
         return -1
     return _WEIGHTS.get(card.category, 2) if spot.kind == "op" else 3 * len(members)
+
+
+def _make_room_for_arrows(
+    spots: list[Spot], cards: list[Card], lines: list[Line], options: Options
+) -> None:
+    arrows = Counter(target for line in lines for target in line.targets)
+    for n, spot in enumerate(spots):
+        if arrows[spot] > 3 and spot.kind != "frame" and options.direction == "down":
+            needed = min(arrows[spot] * _ARROW_ROOM, _WIDEST_LABEL)
+            cards[n] = cards[n]._replace(width=max(cards[n].width, needed))
 
 
 def _match_widths(spots: list[Spot], cards: list[Card], lines: list[Line]) -> None:

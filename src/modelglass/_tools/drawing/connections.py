@@ -72,8 +72,10 @@ class Connections:
             if index in sheet.hidden or (spot.kind == "frame" and self._inlined(spot)):
                 continue
             grouped = spot.item.index < 0
-            inputs = wiring.graph.nodes[index].inputs
-            for value in filter(None, inputs) if spot.kind == "frame" else wiring.reads[index]:
+            reads = wiring.reads[index]
+            if spot.kind == "frame":  # What its bodies capture goes to the nodes that use it.
+                reads = [value for value in reads if value in wiring.graph.nodes[index].inputs]
+            for value in reads:
                 if value in constants or (grouped and spots.get(producer.get(value, -1)) is spot):
                     continue
                 self._connect(site, value, spot)

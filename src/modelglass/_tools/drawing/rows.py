@@ -25,7 +25,7 @@ _TELLING = re.compile(
 _CLERICAL = re.compile(
     r"^_|(?-i:^T[a-z]*$)|(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|loc)s?$"
     r"|^(training|trainable|dtype|version|verbose|n_jobs)$|initializer|^pkg\.|_props$"
-    r"|^(eps|epsilon|momentum|use_bias|with_?bias|center|data_format|copy|stash_type)$",
+    r"|^control_inputs$|^(eps|epsilon|momentum|use_bias|with_?bias|center|data_format|copy|stash_type)$",
     re.IGNORECASE,
 )
 _USUALLY_ONE = re.compile(r"stride|dilation|group|multiplier|^(alpha|beta)$", re.IGNORECASE)

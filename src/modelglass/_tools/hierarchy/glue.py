@@ -9,7 +9,7 @@ _REAL_WORK = frozenset({"layer", "activation", "normalisation", "pool", "control
 
 
 def gather_glue(parts: list[Part], wiring: Wiring) -> list[Part]:
-    """Ops join only if as many other parts lie above each, or their block would draw a false loop."""
+    """Ops join only if as many other parts lie above each; else the block would draw a loop."""
     if not any(part.label for part in parts):
         return parts
     bare = [not part.label and not _is_work(part.members[0], wiring) for part in parts]

@@ -52,12 +52,15 @@ class Site:
         self.graph = graph
         self.prefix = prefix
         self.call = call
+        self._wiring: Wiring | None = None
         self._nodes: dict[int, Item] = {}
         self._holders: dict[int, Item] = {}
 
     @property
     def wiring(self) -> Wiring:
-        return self.shared.wiring(self.graph)
+        if self._wiring is None:
+            self._wiring = self.shared.wiring(self.graph)
+        return self._wiring
 
     @property
     def division(self) -> Division:

@@ -73,9 +73,15 @@ class Wiring:
         nodes = self.graph.nodes
         waiting = [i for i, n in enumerate(nodes) if not self.reads[i] or n.op in _PASS_THROUGH]
         for index in waiting:
-            if index in self.folded or index in self.bodies or len(nodes[index].outputs) != 1:
+            node, reads = nodes[index], self.reads[index]
+            signals = node.outputs[-1:] if "control" in node.output_labels[1:] else []
+            if (
+                index in self.folded
+                or index in self.bodies
+                or len(node.outputs) != 1 + len(signals)
+            ):
                 continue
-            value, reads = nodes[index].outputs[0], self.reads[index]
+            value = node.outputs[0]
             if value is None or value not in self.consumers or value in self.declared:
                 continue
             if self.producer[value] != index or len(reads) > 1:
@@ -84,7 +90,13 @@ class Wiring:
             if tensor is not None:
                 self.constants[value] = tensor
                 self.folded.add(index)
+                for signal in filter(None, signals):  # Nothing need wait for a constant.
+                    self._unread(signal)
                 waiting += (i for i in self.consumers[value] if nodes[i].op in _PASS_THROUGH)
+
+    def _unread(self, value: Value) -> None:
+        for index in self.consumers.pop(value, ()):
+            self.reads[index] = [each for each in self.reads[index] if each is not value]
 
     @cached_property
     def captured(self) -> list[Value]:

@@ -12,7 +12,8 @@ MARGIN = 16
 _PADDING = 12
 _BETWEEN_PORTS = 16
 _EFFORT = 150_000
-_MANY_BOXES = 5000
+_MOST_BOXES_WITH_EFFORT = 5000
+"""Once this many have been solved, the rest are only tidied. Repeats are solved once."""
 
 
 class Box(NamedTuple):
@@ -94,12 +95,16 @@ def arrange(boxes: Sequence[Box], wires: Sequence[Wire], *, right: bool = False)
             levels[number] = _Level()
     for number, wire in enumerate(wires):
         _thread(number, wire, boxes, levels)
-    effort = _EFFORT if len(boxes) < _MANY_BOXES else 0
+    count = 0
     solved: dict[Hashable, Plan] = {}
     for frame, level in reversed(levels.items()):
         blocks = tuple(_block(boxes[c], levels.get(c), right) for c in level.children)
         question = blocks, _nets(level, levels, wires, right), _margins(frame, boxes, right)
-        level.plan = solved.get(question) or solved.setdefault(question, lay_out(*question, effort))
+        if (plan := solved.get(question)) is None:
+            count += len(blocks)
+            effort = _EFFORT if count <= _MOST_BOXES_WITH_EFFORT else 0
+            plan = solved[question] = lay_out(*question, effort)
+        level.plan = plan
     arrangement = _assemble(boxes, levels, right)
     return arrangement.turned() if right else arrangement
 

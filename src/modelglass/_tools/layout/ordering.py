@@ -15,7 +15,7 @@ from modelglass._tools.layout.rerouting import reroute
 
 _SWEEPS = 4
 _MOST_ATTEMPTS = 8
-_LEAST_EFFORT = 6
+_LEAST_EFFORT = 3
 """For each vertex."""
 
 
@@ -59,7 +59,7 @@ class _Best:
 def _improve(layers: Layers, allowance: int) -> None:
     best, chance = _Best(layers), random.Random(0)
     for attempt in range(_MOST_ATTEMPTS):
-        if not best.crossings or allowance <= 0:
+        if not best.crossings or allowance <= 2 * sum(map(len, layers)):
             break
         if attempt:
             for layer in layers:
@@ -74,7 +74,7 @@ def _attempt(layers: Layers, allowance: int) -> int:
     """Returns what is left of the allowance."""
     best, size = _Best(layers), sum(map(len, layers))
     for sweep in range(_SWEEPS):
-        if best.crossings:
+        if best.crossings and allowance > 2 * size:  # What is left goes further in rerouting.
             _sweep(layers, downwards=sweep % 2 == 0)
             for layer in layers if sweep % 2 else reversed(layers):
                 _swap(layer, ties=sweep > 1)

@@ -17,6 +17,8 @@ _BETWEEN_BLOCKS = 24
 _BESIDE_BLOCK = 18
 _BETWEEN_POINTS = 14
 _PASSES = 3
+_THROUGH_FRAME = 8.0
+"""What a path gains by starting at the top of its frame, and by ending at the bottom."""
 _WORTH_A_STRAIGHT_LINE = 60
 
 
@@ -56,7 +58,7 @@ def _main_path(layers: list[list[Vertex]]) -> tuple[Vertex, set[Link], int]:
     came_by: dict[Vertex, Link] = {}
     for layer in layers:
         for vertex in layer:
-            best = 0.0
+            best = 0.0 if vertex.block else _THROUGH_FRAME
             for link in vertex.ups:
                 score = scores[link.upper] + (-0.4 if link.start or link.end else 0.001)
                 if link.forward and (vertex not in came_by or score > best):
@@ -64,12 +66,13 @@ def _main_path(layers: list[list[Vertex]]) -> tuple[Vertex, set[Link], int]:
             central = 0.5 - abs((vertex.position + 0.5) / len(layer) - 0.5)
             scores[vertex] = best + (vertex.block.weight + central / 1000 if vertex.block else 0)
     ends = (vertex for vertex in scores if not any(link.forward for link in vertex.downs))
-    vertex = last = max(ends, key=scores.__getitem__)
+    vertex = last = max(ends, key=lambda end: scores[end] + (0 if end.block else _THROUGH_FRAME))
     path = set()
     while vertex in came_by:
         path.add(came_by[vertex])
         vertex = came_by[vertex].upper
-    return last, path, round(scores[last])
+    on_path = [last, *(link.upper for link in path)]
+    return last, path, sum(each.block.weight for each in on_path if each.block)
 
 
 def _straighten(layer: list[Vertex], main: set[Link]) -> None:
