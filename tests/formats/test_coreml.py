@@ -229,3 +229,7 @@ def test_a_compiled_model_is_named(tmp_path):
     (tmp_path / "model.mil").write_text("program(1.3)\n[buildInfo = dict<string, string>({})]")
     with pytest.raises(modelglass.UnknownFormatError, match="compiled Core ML"):
         modelglass.open(tmp_path)
+
+
+def test_a_linear_model_costs_one_multiplication_for_each_weight():
+    assert modelglass.summarize(FOLDER / "estimators.mlmodel").macs == 3 * 4

@@ -105,6 +105,10 @@ def test_tensorflow_1_variables_reach_the_nodes_that_use_them(name):
         assert named(model, "scores").inputs[1].tensor is model.tensors["dense/bias"]
 
 
+def test_the_starting_values_of_variables_are_not_counted_as_parameters():
+    assert modelglass.summarize(FOLDER / "served").parameters == 4 * 2 + 2 + 3 * 5
+
+
 @pytest.mark.parametrize(
     "name",
     [

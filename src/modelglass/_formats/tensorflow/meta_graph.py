@@ -37,14 +37,21 @@ def read_meta_graph(meta: Message, variables: Variables, model: Model) -> None:
     model.graphs.append(library.main)
 
     for function in library.functions.values():
-        function.weights = [value for value in function.inputs if value.tensor is not None]
-        function.inputs = [value for value in function.inputs if value.tensor is None]
+        _set_state_apart(function, is_signature=function in model.graphs)
     library.show_weights_where_used()
     library.main.attributes = described = _description(meta, names)
     model.metadata = described | model.metadata
     if info is not None:
         library.main.name = ", ".join(info["tags"])
         model.producer = f"TensorFlow {info['tensorflow_version']}".strip()
+
+
+def _set_state_apart(function: Graph, *, is_signature: bool) -> None:
+    """The loader passes variables, and a signature's tables too, so those are no inputs."""
+    arguments, function.inputs = function.inputs, []
+    for value in arguments:
+        is_state = value.tensor is not None or (is_signature and value.dtype == "resource")
+        (function.weights if is_state else function.inputs).append(value)
 
 
 def _values(tensors: dict[str, Message], library: Library) -> Named:

@@ -217,6 +217,7 @@ _BY_NAMES: dict[str, Counter] = {
         site, _LAST, site.slot("out_backprop", "input", otherwise=0)
     ),
     "coreml:convolution": partial(_convolution, channel_axis=-3),
+    "glmclassifier glmregressor": Site.weights,
     "coreml:convolution3d": partial(_convolution, channel_axis=_FIRST),
     "stablehlo:convolution mhlo:convolution": _stablehlo_convolution,
     "linear dense fullyconnected innerproduct connected fc paddle:mul": _dense,
