@@ -93,3 +93,14 @@ def test_a_tree_that_loops_or_leads_nowhere_is_refused(child):
 def test_ubjson_that_claims_too_much(value, words):
     with pytest.raises(modelglass.Error, match=words):
         modelglass.open(b"{i\x07learner{i\x01x" + value)
+
+
+def test_comments_before_other_text_are_no_lightgbm_model():
+    with pytest.raises(modelglass.UnknownFormatError):
+        modelglass.open(b"# # # #  \n" * 1000 + b"words")
+
+
+@pytest.mark.parametrize("dump", [b'{"name": "tree", "version": "v4"}', b"booster[0]:\n0:leaf=1\n"])
+def test_a_dump_is_named_in_the_refusal(dump):
+    with pytest.raises(modelglass.UnknownFormatError, match="use save_model"):
+        modelglass.open(dump)

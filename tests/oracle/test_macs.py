@@ -135,6 +135,9 @@ def keras_network(layers, data_format):
     x = layers.Permute((2, 1))(layers.Reshape((-1, 4))(x))
     x = layers.Conv1D(6, 2, padding="causal")(layers.Concatenate()([x, pooled]))
     x = layers.Add()([x, layers.MultiHeadAttention(2, 5, value_dim=3)(x, pooled)])
+    x = layers.Bidirectional(layers.GRU(3, return_sequences=True, unroll=True))(x)
+    x = layers.SimpleRNN(2, return_sequences=True, unroll=True)(x)
+    x = layers.LSTM(4, return_sequences=True, unroll=True)(x)
     return image, layers.Dense(3)(layers.Flatten()(layers.Dense(5)(x)))
 
 

@@ -56,8 +56,9 @@ def test_one_node(inputs, node, expected):
     assert counted(graph(inputs, f"y = {node}")) == (expected, 0)
 
 
-def test_an_image_with_its_channels_first_or_without_a_batch():
-    darknet = b"[net]\nwidth=8\nheight=3\nchannels=2\n[convolutional]\nfilters=8\nsize=3\npad=1\nstride=2\n"
+def test_a_count_of_filters_tells_the_channels_whatever_the_layout():
+    darknet = b"[net] width=8 height=3 channels=2 [convolutional] filters=8 size=3 pad=1 stride=2"
+    darknet = darknet.replace(b" ", b"\n")
     assert counted(darknet) == (2 * 4 * 8 * 2 * 9, 0)
 
 

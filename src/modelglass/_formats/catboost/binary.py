@@ -78,7 +78,9 @@ def _check_statistics(source: Source, offset: int, model: Model) -> None:
 def _add_features(ensemble: Ensemble, trees: Table) -> None:
     # TFloatFeature: HasNans, Index, FlatIndex, Borders, FeatureId, NanValueTreatment.
     # The other kinds of input start with Index, FlatIndex, FeatureId.
-    floats = [(f.scalar(1, "i", -1), f.scalar(2, "i", -1), f) for f in trees.tables(_FLOAT_FEATURES)]
+    floats = [
+        (f.scalar(1, "i", -1), f.scalar(2, "i", -1), f) for f in trees.tables(_FLOAT_FEATURES)
+    ]
     names = {flat: feature.string(4) for _, flat, feature in floats}
     for slot in (_CAT_FEATURES, _TEXT_FEATURES, _EMBEDDING_FEATURES):
         names |= {feature.scalar(1, "i", -1): feature.string(2) for feature in trees.tables(slot)}

@@ -72,7 +72,9 @@ class Ensemble:
             raise FormatError(f"there is no categorical feature {categorical}")
         return self.categorical[categorical]
 
-    def symmetric(self, tree: int, splits: Sequence[int], values: Sequence[float]) -> Iterator[TreeNode]:
+    def symmetric(
+        self, tree: int, splits: Sequence[int], values: Sequence[float]
+    ) -> Iterator[TreeNode]:
         """Every node of a level has one split. Split `n` gives bit `n` of the leaf's number."""
         depth, width = len(splits), self.outputs
         if depth > _MAX_DEPTH or len(values) != width << depth:
@@ -81,7 +83,7 @@ class Ensemble:
         for level, split in enumerate(reversed(splits)):
             test = self._split(split)[1:6]
             for row in range((1 << level) - 1, (2 << level) - 1):
-                yield TreeNode(tree, *test, 2 * row + 1, 2 * row + 2)  # type: ignore[arg-type,call-arg]
+                yield TreeNode(tree, *test, 2 * row + 1, 2 * row + 2)
         for leaf in reversed(range(1 << depth)):
             yield self._leaf(tree, values[leaf * width : (leaf + 1) * width])
 

@@ -23,18 +23,24 @@ def read_exported(source: Source) -> Model:
         case _:
             raise FormatError("'scale_and_bias' should be a pair")
     info = json.get(document, "model_info", dict, {})
-    ensemble = Ensemble(source.limits, _outputs(trees, is_symmetric) or len(bias), scale, bias, info)
+    ensemble = Ensemble(
+        source.limits, _outputs(trees, is_symmetric) or len(bias), scale, bias, info
+    )
     _add_features(ensemble, json.get(document, "features_info", dict))
 
     def rows() -> Iterator[TreeNode]:
         for number, tree in enumerate(trees):
             if is_symmetric:
-                splits = [json.get(s, "split_index", int) for s in json.get_list(tree, "splits", dict)]
+                splits = [
+                    json.get(s, "split_index", int) for s in json.get_list(tree, "splits", dict)
+                ]
                 yield from ensemble.symmetric(number, splits, _numbers(tree.get("leaf_values")))
             else:
                 yield from ensemble.stepped(number, 0, _steps(tree).__getitem__)
 
-    return ensemble.model("ObliviousTrees" if is_symmetric else "NonSymmetricTrees", len(trees), rows)
+    return ensemble.model(
+        "ObliviousTrees" if is_symmetric else "NonSymmetricTrees", len(trees), rows
+    )
 
 
 def _outputs(trees: list[dict[str, Any]], is_symmetric: bool) -> int:
@@ -61,7 +67,9 @@ def _steps(tree: dict[str, Any]) -> list[Step]:
 def _add_features(ensemble: Ensemble, info: dict[str, Any]) -> None:
     floats = json.get_list(info, "float_features", dict)
     categoricals = json.get_list(info, "categorical_features", dict)
-    ensemble.name_inputs({_flat(f): json.get(f, "feature_id", str, "") for f in floats + categoricals})
+    ensemble.name_inputs(
+        {_flat(f): json.get(f, "feature_id", str, "") for f in floats + categoricals}
+    )
     ensemble.categorical = {json.get(f, "feature_index", int): _flat(f) for f in categoricals}
     if info.get("estimated_features"):
         raise FormatError("a JSON export with text or embedding features is not read; use .cbm")
@@ -76,7 +84,10 @@ def _add_features(ensemble: Ensemble, info: dict[str, Any]) -> None:
         parts = [_part(ensemble, element, float_names) for element in elements]
         prior = json.get(feature, "prior_numerator", float, 0.0)
         prior /= json.get(feature, "prior_denomerator", float, 1.0) or 1  # Spelled so in the file.
-        kind, target = json.get(feature, "ctr_type", str), json.get(feature, "target_border_idx", int, 0)
+        kind, target = (
+            json.get(feature, "ctr_type", str),
+            json.get(feature, "target_border_idx", int, 0),
+        )
         ensemble.add_statistic(kind, parts, target, prior, _borders(feature))
 
 

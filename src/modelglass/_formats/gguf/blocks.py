@@ -225,7 +225,8 @@ def _points(name: str, indices: Array) -> Array:
 
 
 def _signs(masks: Array) -> Array:
-    return 1 - _bits(masks) * 2
+    signs: Array = 1 - _bits(masks) * 2
+    return signs
 
 
 def _even_signs(masks: Array) -> Array:
@@ -235,7 +236,8 @@ def _even_signs(masks: Array) -> Array:
 
 
 def _odd_multiples(d: Array, scales: Array) -> Array:
-    return _real(d) * (scales.astype(np.int8) * 2 + 1)
+    multiples: Array = _real(d) * (scales.astype(np.int8) * 2 + 1)
+    return multiples
 
 
 @_block(d="f2", qs="(8,2)u4")
@@ -274,8 +276,9 @@ def _iq3_s(b: Array) -> _Parts:
 def _shifted_points(indices: Array, downward: Array) -> Array:
     """Ternary points moved up or down by an eighth, counted in eighths."""
     shifts = 1 - downward.astype(np.int8) * 2
-    points = _points("IQ1_S", indices)
-    return points * 8 + shifts.repeat(points.size // shifts.size, axis=1)
+    points = _points("IQ1_S", indices) * 8
+    points += shifts.repeat(points.size // shifts.size, axis=1)
+    return points
 
 
 @_block(d="f2", qs="32u1", qh="8u2")

@@ -41,7 +41,7 @@ class LongArray:
     def items(self) -> list[Any]:
         content, at = self.content, self.start
         if not self.strings:
-            order, code = self.item.format
+            order, code = self.item.format[0], self.item.format[1:]
             return list(struct.unpack_from(f"{order}{self.length}{code}", content, at))
         unpack, width = self.item.unpack_from, self.item.size
         texts = []

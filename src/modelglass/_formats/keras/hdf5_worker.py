@@ -10,8 +10,8 @@ import marshal
 import math
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -34,13 +34,15 @@ _LIBRARY_ERRORS = (
 
 def serve() -> None:
     _send("ready")
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
-        request, *arguments = marshal.load(sys.stdin.buffer)
-        _allow(_STEP_SECONDS)
-        with _reported(""):
-            {"list": _list, "values": _values}[request](*arguments)
-        _allow(0)
-        _send("done")
+    handlers: dict[str, Callable[..., None]] = {"list": _list, "values": _values}
+    with suppress(EOFError):  # The other process has ended.
+        while True:
+            request, *arguments = marshal.load(sys.stdin.buffer)
+            _allow(_STEP_SECONDS)
+            with _reported(""):
+                handlers[request](*arguments)
+            _allow(0)
+            _send("done")
 
 
 def _send(*message: Any) -> None:

@@ -107,14 +107,14 @@ def _without_label(body: Tokens) -> Tokens:
 def _declaration(builder: GraphBuilder, operation: Operation) -> dict[str, Data]:
     """The attributes, with the name and the visibility where the generic syntax has them."""
     declared: dict[str, Data] = {}
-    for token in list(operation.others):
+    tokens, operation.others = operation.others, []
+    for token in tokens:
         if token.kind == "symbol" and "sym_name" not in declared:
             declared["sym_name"] = unquoted(token.text)
         elif token.text.strip('"') in ("public", "private", "nested"):
             declared["sym_visibility"] = unquoted(token.text)
         else:
-            continue
-        operation.others.remove(token)
+            operation.others.append(token)
     return declared | builder.attributes_of(operation)
 
 
@@ -169,7 +169,7 @@ def _list_code(model: Model, nodes: list[Node]) -> None:
     for node in nodes:
         name = f"{node.domain}.{node.op}"
         target = node.attributes.get("call_target_name") or node.attributes.get("custom_code")
-        if isinstance(target, str) or _SYSTEM_OP.search(name):
+        if isinstance(target, str) or _SYSTEM_OP.search(name[:200]):
             places.setdefault(unquoted(target) if isinstance(target, str) else name, node.name)
     for name, place in places.items():
         kind: CodeKind = "system-op" if _SYSTEM_OP.search(name[:200]) else "custom-op"

@@ -124,4 +124,4 @@ def _nearest(wide: NDArray[Any], dtype: str) -> NDArray[Any]:
     nearest = np.where(below % 2, above, below)
     negated = nearest | 1 << DTYPES[dtype].bits - 1
     signed = np.signbit(wide) & (table[negated] == -table[nearest])  # Some types have no -0.
-    return np.where(signed, negated, nearest).astype(patterns.dtype)
+    return np.asarray(np.where(signed, negated, nearest), patterns.dtype)

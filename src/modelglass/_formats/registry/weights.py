@@ -40,6 +40,10 @@ def _is_xgboost(probe: Probe) -> bool:
     )
 
 
+def _is_lightgbm(probe: Probe) -> bool:
+    return re.match(r"(#.*+\s++)*+tree\s++(version|num_class) *=", probe.text) is not None
+
+
 def _is_flax(probe: Probe) -> bool:
     """A map with text keys, then an array extension: (shape, dtype name, bytes)."""
     if not _starts(probe, rb"([\x81-\x8f]|\xde..|\xdf....)([\xa1-\xbf]|\xd9.)[^\0-\x1f]"):
@@ -92,7 +96,7 @@ FORMATS: list[Format] = [
         title="LightGBM",
         module="modelglass._formats.lightgbm",
         suffixes=(".txt", ".lgb", ".model"),
-        sniff=lambda probe: bool(re.match(r"(#.*\s+)*tree\s+(version|num_class) *=", probe.text)),
+        sniff=_is_lightgbm,
         gives="trees, linear leaves, feature names, objective, training parameters",
         lacks="the JSON of dump_model, which LightGBM cannot load; the gain and cover of splits",
     ),

@@ -152,8 +152,9 @@ def _tree_rows(tree: dict[str, Any], number: int, output: int, weight: float) ->
             continue
         left, right = (rows[child] for child in children(at))
         missing = "left" if bool(default_left[at]) != (at in categories) else "right"
-        test = ("in", math.nan, categories[at]) if at in categories else ("<", conditions[at], ())
-        yield TreeNode(number, features[at], *test, missing, left, right)
+        test, threshold = ("in", math.nan) if at in categories else ("<", conditions[at])
+        members = categories.get(at, ())
+        yield TreeNode(number, features[at], test, threshold, members, missing, left, right)
 
 
 def _categories(tree: dict[str, Any]) -> dict[int, tuple[int, ...]]:
