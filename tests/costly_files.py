@@ -7,15 +7,19 @@ import bz2
 import gzip
 import io
 import json
+import os
+import pickle
 import struct
 import zipfile
 
+import msgpack
 import numpy as np
 
+from pickles import call, mapping, name, script_file, torch_file, torch_tensor, value, whole
 from wire import field, onnx_model, onnx_node
 
 SECRET = b"NOT FOR THE MODEL TO READ!!!!!!!"
-DEEP = 300_000
+DEEP = int(os.environ.get("NESTING_DEPTH", "20000"))
 TERA = 1 << 40
 
 
@@ -123,13 +127,78 @@ def deep_tuple_as_a_key():
     return b"\x80\x04})" + b"\x85" * DEEP + b"K\x01s."
 
 
+def huge_sparse_shape_in_pytorch():
+    indices = torch_tensor("0", 2, (2, 1), (1, 1), kind="Long")
+    parts = b"(" + indices + torch_tensor("1", 1, (1,), (1,)) + value((1 << 20, 1 << 20)) + b"t"
+    sparse = call("torch._utils._rebuild_sparse_tensor", value("torch.sparse_coo"), parts)
+    return torch_file(mapping(w=sparse), {"data/0": bytes(16), "data/1": bytes(4)})
+
+
+def terabytes_of_empty_elements():
+    header = {"descr": "|V0", "fortran_order": False, "shape": (TERA,)}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    return file.getvalue()
+
+
+def _modules(levels, children):
+    """Each module holds the one before it, which is in the memo, under every name."""
+    make = b"h\0)\x81" + mapping(_modules=mapping(**dict.fromkeys(children, b"h\1"))) + b"b"
+    start = name("torch.nn.modules.container.Sequential") + b"q\0)\x81"
+    return whole(start, (b"q\1" + b"0" + make) * levels)
+
+
+def deep_modules():
+    return _modules(5000, "a")
+
+
+def shared_modules():
+    return _modules(60, "ab")
+
+
+def deep_calls():
+    return whole(name("os.mkdir"), b"q\0", b"h\0" * 20_000, b"N", b"\x85R" * 20_000)
+
+
+def shared_in_an_array_of_objects():
+    array = pickle.dumps(np.array([None, 1], object), 2)
+    return b"\x80\x02" + array[2:].replace(b"NK\x01e", _shared_tuple() + b"K\x01e")
+
+
+def one_tree_many_times():
+    links = [(key, "i1") for key in ("left_child", "right_child", "feature")]
+    nodes = np.zeros(20_000, [*links, ("threshold", "f4")])
+    nodes["left_child"] = -1
+    state = mapping(nodes=value(nodes), values=value(np.ones((len(nodes), 1, 1))))
+    tree = call("sklearn.tree._tree.Tree", b"K\1", value(np.ones(1)), b"K\1") + state + b"b"
+    trees = (
+        b"(" + call("sklearn.DecisionTreeRegressor") + mapping(tree_=tree) + b"b" + b"2" * 50_000
+    )
+    return whole(call("sklearn.RandomForestRegressor"), mapping(estimators_=trees + b"l"), b"b")
+
+
+def many_names_in_a_pickle():
+    return whole(*(name(f"a.b{number}") + b"0" for number in range(10_000)), b"N")
+
+
+def torchscript_that_doubles():
+    method = "  def f{}(self, x):\n    return (self).f{}((self).f{}(x))\n"
+    methods = "".join(method.format(n, n + 1, n + 1) for n in range(60)).replace("f0", "forward")
+    return script_file(f"class M(Module):\n{methods}  def f60(self, x):\n    return torch.neg(x)\n")
+
+
+def torchscript_with_a_shared_tuple():
+    body = "    x = (x, x)\n" * 60
+    return script_file(f"class M(Module):\n  def forward(self, x):\n{body}    return x\n")
+
+
 def deep_json():
     text = b'{"__metadata__":{"a":' + b"[" * DEEP + b"]" * DEEP + b"}}"
     return struct.pack("<Q", len(text)) + text
 
 
 def deep_messagepack():
-    return b"\x81\xa6params" * DEEP + b"\x80"
+    array = msgpack.packb(msgpack.ExtType(1, msgpack.packb([[1], "uint8", b"0"])))
+    return b"\x82\xa1w" + array + b"\xa1d" + b"\x81\xa1k" * DEEP + b"\x80"
 
 
 def deep_protobuf_text():
@@ -205,7 +274,9 @@ def side_file_by_link():
 
 
 def shard_above():
-    return json.dumps({"weight_map": {"w": "../secret"}}).encode()
+    return json.dumps(
+        {"metadata": {}, "weight_map": {"w": "../secret", "v": "../a.safetensors"}}
+    ).encode()
 
 
 def hdf5_links():

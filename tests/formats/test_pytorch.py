@@ -84,18 +84,16 @@ def test_shards_are_one_model(tmp_path):
 
 
 def test_the_tar_of_the_first_release():
-    """tests/oracle cannot check this one: PyTorch no longer writes it."""
-
     def record(kind, *items):
         return whole(b"(", *map(value, items), name(f"torch.{kind}"), b"t")
 
+    one, no_views = whole(value(1)), whole(b"]")
     members = {
         "sys_info": whole(value({"little_endian": True})),
         "pickle": whole(mapping(w=value("2") + b"Q")),
-        "tensors": whole(value(1)) + record("FloatTensor", 2, 1) + struct.pack("<6q", 2, 2, 2, 1, 3, 1),
-        "storages": whole(value(1)) + record("FloatStorage", 1, "cpu") + struct.pack("<q", 6) + SIX
-        + whole(b"]"),
-    }  # fmt: skip
+        "tensors": one + record("FloatTensor", 2, 1) + struct.pack("<6q", 2, 2, 2, 1, 3, 1),
+        "storages": one + record("FloatStorage", 1, "cpu") + struct.pack("<q", 6) + SIX + no_views,
+    }
     with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
         for path, content in members.items():
             entry = tarfile.TarInfo(path)

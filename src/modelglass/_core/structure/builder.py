@@ -16,12 +16,14 @@ _MAX_ITEMS = 10_000  # Of a list that becomes nodes or entries. A longer one sta
 _MAX_NESTED_DEPTH = 4
 _MAX_PART_DEPTH = 64
 _BUDGET = 300_000  # Entries to look at below the top level. What is left over stays plain data.
+_REPEAT_COST = 200  # A shared module is drawn at each use, and those may double at every level.
 
 
 class Builder:
     def __init__(self) -> None:
         self._path: set[int] = set()
         self._nested: dict[int, Data] = {}
+        self._expanded: set[Object] = set()
         self._budget = _BUDGET
 
     def graph(self, data: Data) -> Graph:
@@ -72,7 +74,8 @@ class Builder:
         inputs: list[Value],
         depth: int,
     ) -> Node | None:
-        self._budget -= len(parts.members)
+        self._budget -= len(parts.members) * (_REPEAT_COST if owner in self._expanded else 1)
+        self._expanded.add(owner)
         own = [entry for entry in _entries(owner) if entry[0] not in parts.fields]
         members = [member for member in parts.members if id(member[1]) not in self._path]
         if parts.flow == "chain":

@@ -55,13 +55,12 @@ def _read_pickles(source: Source, loader: Loader) -> list[Any]:
     if damage and value is None and not loader.code:
         raise FormatError(damage.message)
     values = [value]
-    while not damage and (end := _after_padding(source, end)) is not None:
-        (value, after, damage), memo = _read_next(source, end, loader, memo)
+    while not damage and (start := _after_padding(source, end)) is not None:
+        (value, end, damage), memo = _read_next(source, start, loader, memo)
         if damage:
-            loader.report(damage.code, f"cannot read what follows byte {end:,}: {damage.message}")
+            loader.report(damage.code, f"cannot read what follows byte {start:,}: {damage.message}")
         if not damage or isinstance(value, dict | list | Object):
             values.append(value)
-        end = after
     return values
 
 

@@ -41,7 +41,7 @@ def sklearn_table(estimator: Object, loader: Loader) -> Table | None:
         for number, member in enumerate(members):
             yield from _tree_rows(member, number, _shares if classifies else _first_of_each)
 
-    return _table(estimator, rows, loader, trees=len(members), aggregate="mean")
+    return _table(estimator, members, rows, loader, aggregate="mean")
 
 
 def members_of(ensemble: Object) -> list[Object]:
@@ -52,23 +52,34 @@ def members_of(ensemble: Object) -> list[Object]:
 
 
 def _table(
-    estimator: Object, rows: Callable[[], Iterable[TreeNode]], loader: Loader, **attributes: Any
+    estimator: Object,
+    trees: list[Any],
+    rows: Callable[[], Iterable[TreeNode]],
+    loader: Loader,
+    **attributes: Any,
 ) -> Table:
-    limits = loader.limits
+    holders = [tree.fields.get("tree_", tree) for tree in trees if isinstance(tree, Object)]
+    arrays = [
+        array
+        for holder in holders
+        for key in ("nodes", "values", "raw_left_cat_bitsets")
+        if isinstance(holder, Object) and isinstance(array := holder.fields.get(key), Tensor)
+    ]
+    limits, stored = loader.limits, loader.source
 
-    def counted() -> Iterator[TreeNode]:
-        """One stored tree may be listed any number of times."""
-        cost = 0
-        for row in rows():
-            cost += 4 + (len(row.value) + len(row.categories)) // 4
-            if cost > limits.objects:
-                limits.check("objects", cost, "work to list the trees")
-            yield row
+    def checked() -> Iterable[TreeNode]:
+        numbers = sum(array.size for array in arrays)
+        if numbers * 4 > stored.size:  # Each takes at least 4 bytes, unless a tree is repeated.
+            raise FormatError("the ensemble lists more trees than the file stores")
+        limits.check("objects", numbers, "nodes and values of the trees")
+        return rows()
 
     names = estimator.fields.get("feature_names_in_")
     listed = loader.object_arrays.get(names, []) if isinstance(names, Tensor) else []
     loader.spend(len(listed))
-    return tree_table(counted, feature_names=list(map(key_text, listed)), **attributes)
+    return tree_table(
+        checked, trees=len(trees), feature_names=list(map(key_text, listed)), **attributes
+    )
 
 
 def _gradient_boosting(estimator: Object, members: list[Object], loader: Loader) -> Table:
@@ -88,7 +99,7 @@ def _gradient_boosting(estimator: Object, members: list[Object], loader: Loader)
 
     base = _initial_scores(estimator, outputs)
     note = {} if base else {"base_from": "init_, whose prediction is not in this table"}
-    return _table(estimator, rows, loader, trees=len(members), base=base, **note)
+    return _table(estimator, members, rows, loader, base=base, **note)
 
 
 def _initial_scores(estimator: Object, outputs: int) -> list[float]:
@@ -168,7 +179,7 @@ def _histogram_boosting(estimator: Object, loader: Loader) -> Table:
                 moved = columns and row.feature >= 0
                 yield row._replace(feature=columns[row.feature]) if moved else row
 
-    return _table(estimator, rows, loader, trees=len(predictors), base=base)
+    return _table(estimator, predictors, rows, loader, base=base)
 
 
 def _encoding(estimator: Object) -> tuple[list[int], dict[int, list[Any]]]:

@@ -56,9 +56,9 @@ class Machine:
     """Runs one pickle, through a window of its source that long byte strings never enter."""
 
     def __init__(self, loader: Loader, source: Source, offset: int, memo: Memo) -> None:
-        self.loader = loader
+        self.loader: Loader = loader
         self.source = source
-        self.memo = memo
+        self.memo: Memo = memo
         self.stack: list[Any] = []
         self.marked: list[list[Any]] = []
         """The stacks that each open MARK set aside."""
@@ -202,9 +202,10 @@ class Machine:
                         target[key] = next(pairs)
                     stack = marked.pop()
                 elif opcode == 0x81 or opcode == 0x52:  # NEWOBJ, REDUCE
-                    if type(stack[-1]) is not tuple or id(stack[-2]) not in routine[not stack[-1]]:
+                    arguments = stack[-1]
+                    if type(arguments) is not tuple or id(stack[-2]) not in routine[not arguments]:
                         return opcode
-                    arguments = stack.pop()
+                    del stack[-1]
                     stack[-1] = Object(stack[-1].type, arguments, {})
                 elif opcode == 0x62:  # BUILD
                     target, state = stack[-2], stack[-1]

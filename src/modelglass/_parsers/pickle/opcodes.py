@@ -40,7 +40,7 @@ def _int_line(line: bytes) -> int:
     return line == b"01" if line in (b"00", b"01") else int(line, 0)
 
 
-def _string_line(line: bytes) -> str | bytes:
+def _string_line(line: bytes) -> Any:
     if len(line) < 2 or line[0] != line[-1] or line[0] not in b"\"'":
         raise ValueError
     with warnings.catch_warnings(action="ignore"):

@@ -10,9 +10,12 @@ from modelglass._core.data import find
 from modelglass._core.structure.typed import class_of
 from modelglass._formats.pytorch.operators import operator_code
 from modelglass._formats.pytorch.package import Package
+from modelglass._formats.pytorch.script.emitter import Emitter
 from modelglass._formats.pytorch.script.inliner import Inliner
 from modelglass._formats.pytorch.script.program import Program
+from modelglass._parsers.pickle.objects import objects
 
+_STEPS_PER_MODULE = 30_000  # Scripted attention, the longest of torch.nn, takes under 10,000.
 _OPERATOR = re.compile(r"\b(?:ops\s*\.\s*(\w+)|torch)\s*\.\s*(\w+)\s*\(")
 
 
@@ -30,7 +33,9 @@ def read_script(package: Package, model: Model) -> None:
     root = model.data
     if not isinstance(root, Object):
         return
-    inliner = Inliner(Program(sources), constants, package.loader.limits)
+    modules = sum(1 for _ in objects(root))
+    most_steps = _STEPS_PER_MODULE * (modules + 1) + 4 * sum(map(len, sources.values()))
+    inliner = Inliner(Program(sources), constants, Emitter(package.loader.limits, most_steps))
     try:
         for method in inliner.program.entry_points(root.type):
             if method == "forward" or not inliner.has_inlined(root, method):
@@ -75,8 +80,6 @@ def _describe_inputs(graph: Graph, traced: object) -> None:
 
 def _mark_modules(root: Object) -> None:
     """With no graph to show, give the tree the form of a saved `nn.Module`, which is drawn."""
-    from modelglass._parsers.pickle.objects import objects
-
     for path, item in find(root):
         if isinstance(item, Tensor):
             item.name = item.name or path

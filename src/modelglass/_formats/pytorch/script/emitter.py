@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from modelglass._core import Graph, Limits, Node, Object, Tensor, Value
+from modelglass._core import FormatError, Graph, Limits, Node, Object, Tensor, Value
 from modelglass._core.data import SCALARS, children, find, key_text
 from modelglass._formats.pytorch.operators import argument_names
 
@@ -20,18 +20,21 @@ class Setting(NamedTuple):
 class Emitter:
     """An argument is a `Value`, a literal, a `Setting`, an `Object`, or a container of those."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, most_steps: int) -> None:
         self.graph = Graph()
         self.scope: tuple[str, ...] = ()
         self.weights: dict[Tensor, Value] = {}
-        self._limits = limits
+        self.limits = limits
         self._names: Counter[str] = Counter()
         self._steps = 0
+        self._most_steps = most_steps
 
     def step(self, count: int = 1) -> None:
         """Calls that each call two more make a graph of 2^60 nodes from a few lines."""
-        self._steps += count * _STEPS_PER_OBJECT
-        self._limits.check("objects", self._steps, "work to inline the calls")
+        self._steps += count
+        if self._steps > self._most_steps:
+            raise FormatError("inlining it would make a graph out of all proportion to the file")
+        self.limits.check("objects", self._steps * _STEPS_PER_OBJECT, "work to inline the calls")
 
     def weight(self, tensor: Tensor) -> Value:
         if tensor not in self.weights:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from modelglass._core import FormatError, Graph, Limits, Object, Tensor
+from modelglass._core import FormatError, Graph, Object, Tensor
 from modelglass._core.data import SCALARS, key_text
 from modelglass._formats.pytorch.script.emitter import Emitter, Setting
 from modelglass._formats.pytorch.script.program import KEYWORD_MARK, MUTATORS, Program
@@ -49,9 +49,9 @@ class Method:
 
 
 class Expressions(ABC):
-    def __init__(self, program: Program, constants: list[Any], limits: Limits) -> None:
+    def __init__(self, program: Program, constants: list[Any], emitter: Emitter) -> None:
         self.program = program
-        self.emitter = Emitter(limits)
+        self.emitter = emitter
         self.paths: dict[Object, tuple[str, ...]] = {}
         """Where in the tree each module was first reached."""
         self.instances: set[Object] = set()

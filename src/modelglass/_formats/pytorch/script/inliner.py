@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from modelglass._core import FormatError, Graph, Limits, Object, Tensor, Value
+from modelglass._core import FormatError, Graph, Object, Tensor, Value
 from modelglass._core.data import SCALARS, find
-from modelglass._formats.pytorch.script.emitter import add_outputs
+from modelglass._formats.pytorch.script.emitter import Emitter, add_outputs
 from modelglass._formats.pytorch.script.expressions import Expressions, Variables, unknown_syntax
 from modelglass._formats.pytorch.script.program import Program
 
@@ -15,9 +15,8 @@ _SCALAR_DTYPES = {"int": "int64", "float": "float64", "bool": "bool"}
 
 
 class Inliner(Expressions):
-    def __init__(self, program: Program, constants: list[Any], limits: Limits) -> None:
-        super().__init__(program, constants, limits)
-        self._limits = limits
+    def __init__(self, program: Program, constants: list[Any], emitter: Emitter) -> None:
+        super().__init__(program, constants, emitter)
         self._inlined: set[ast.FunctionDef] = set()
         self._calls: list[set[str]] = []
         """For each call under way, the variables that it changes in place."""
@@ -42,7 +41,7 @@ class Inliner(Expressions):
         return list(self.emitter.weights.values())
 
     def inline(self, function: ast.FunctionDef, arguments: list[Any], keywords: Variables) -> Any:
-        self._limits.check("depth", len(self._calls), "nesting of calls")
+        self.emitter.limits.check("depth", len(self._calls), "nesting of calls")
         self._inlined.add(function)
         names = [parameter.arg for parameter in function.args.args]
         defaults = zip(reversed(names), reversed(function.args.defaults), strict=False)
