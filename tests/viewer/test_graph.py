@@ -29,7 +29,7 @@ def texts_of(svg):
 def colour_at(tab, card):
     """The strongest colour channel's lead over the weakest, in the card's header."""
     box = card.bounding_box()
-    return tab.page.locator(".surface canvas").evaluate(
+    return tab.page.locator(".surface canvas:not(.ghost)").evaluate(
         """(canvas, [x, y]) => {
             const { left, top } = canvas.getBoundingClientRect();
             const pixel = canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data;

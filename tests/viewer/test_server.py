@@ -145,3 +145,14 @@ def test_the_command_prints_its_url_first_and_stops_cleanly():
         assert server.communicate(timeout=30) == ("", "")
     assert answer["result"]["name"] == "sample.onnx"
     assert server.returncode == 0 or sys.platform == "win32"
+
+
+def test_listening_beyond_loopback_warns_of_what_it_exposes(monkeypatch):
+    class Outward(socket.socket):
+        def getsockname(self):
+            return "192.0.2.1", super().getsockname()[1]
+
+    listener = Outward(fileno=socket.create_server(("127.0.0.1", 0)).detach())
+    monkeypatch.setattr(socket, "create_server", lambda *_, **__: listener)
+    with pytest.warns(UserWarning, match="can read the model's weights"):
+        modelglass.view(SAMPLE, host="192.0.2.1", browse=False).stop()

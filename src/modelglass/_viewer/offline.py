@@ -8,6 +8,7 @@ import gzip
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -15,19 +16,22 @@ from typing import Any
 from modelglass._core import Error, Model, Table
 from modelglass._io.output import replacing
 from modelglass._viewer.answers import ANSWERS, data
-from modelglass._viewer.answers.lookup import hierarchy, tensor_list
+from modelglass._viewer.answers.lookup import hierarchy, node_count, tensor_list
 from modelglass._viewer.document import Document, Json
 from modelglass._viewer.library import STATIC
 from modelglass._viewer.question import Question
 
 # Outer things come first, so what a huge model loses is its deepest detail.
 _MAX_ITEMS = 20_000
-_MAX_CARDS = 100_000
+_CARDS_PER_ITEM = 8
 _MAX_ENTRIES = 100_000
 _MAX_ENTRIES_EACH = 2000
 _MAX_DEPTH = 32
+_MAX_VISITS = 8
+"""To one container, which may be shared or lie within itself."""
 _MAX_TABLE_ROWS = 300_000
 _MAX_TREE_ROWS = 5000
+_ROWS_PER_ENTRY = 8
 
 
 def write_html(model: Model, path: str | os.PathLike[str]) -> None:
@@ -76,6 +80,8 @@ class _Archive:
     def _gather_graphs(self) -> Iterator[str]:
         """Yields the roots of the attributes that the details alone do not cover."""
         self._keep("outline", "")
+        # Each call of a function has items of its own, so these may far outnumber the nodes.
+        most = min(1000 + 4 * node_count(self._document), _MAX_ITEMS)
         items, cards = list(hierarchy(self._document).roots), 0
         for item in items:
             details = self._keep("details", item.id, id=item.id)
@@ -88,24 +94,27 @@ class _Archive:
                 continue
             entered = "" if item.id == "r0" else item.id
             self._keep("outline", item.id, id=item.id)
-            for shallow in (0, 1) if cards < _MAX_CARDS else ():
+            for shallow in (0, 1) if cards < most * _CARDS_PER_ITEM else ():
                 depth = 0 if shallow else -1
                 scene = self._keep("scene", f"{entered}:{shallow}", entered=entered, depth=depth)
                 cards += len(scene["cards"]) if scene else 0
-            if not item.repeated:
-                items += item.children[: max(_MAX_ITEMS - len(items), 0)]
+            if not item.repeated and len(item.ancestors()) < _MAX_DEPTH:
+                items += item.children[: max(most - len(items), 0)]
 
     def _gather_data(self, roots: list[str]) -> None:
         pages, tables = self._keyed.setdefault("data", {}), self._keyed.setdefault("table", {})
         places = [(root, data.root_named(self._document, root), 0) for root in roots]
         entries = 0
+        visits: Counter[int] = Counter()
         for place, container, depth in places:
+            visits[id(container)] += 1
+            if depth and (entries > _MAX_ENTRIES or visits[id(container)] > _MAX_VISITS):
+                continue
             if isinstance(container, Table):
                 rows = _MAX_TREE_ROWS if container.kind == "trees" else _MAX_TABLE_ROWS
                 with suppress(Error):
                     tables[place] = data.table_rows(container, range(min(len(container), rows)))
-            if entries > _MAX_ENTRIES:
-                continue
+                    entries += len(tables[place]["rows"]) // _ROWS_PER_ENTRY
             page = pages[place] = data.page(self._document, container, size=_MAX_ENTRIES_EACH)
             entries += len(page["entries"])
             for entry, (_, child) in zip(page["entries"], data.within(container), strict=False):

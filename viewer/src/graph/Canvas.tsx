@@ -7,7 +7,7 @@ import { route } from "../core/route";
 import { modelId } from "../core/session";
 import { useSize } from "../widgets/scrolling";
 import type { Look } from "./brush";
-import { camera, centre, resize, visible } from "./camera";
+import { camera, centre, prefersStillness, resize, visible } from "./camera";
 import { DETAIL_SCALE } from "./cards";
 import { frame } from "./framing";
 import { followGestures } from "./gestures";
@@ -16,6 +16,7 @@ import { targetAt, type Target } from "./pointing";
 import { opens, subjectOf, type Card, type Scene } from "./scene";
 import { emphasis, sceneAnswer, sceneQuestion } from "./state";
 
+const FADE_MILLISECONDS = 180;
 const REST_MILLISECONDS = 120;
 const MOST_DESCRIBED = 400;
 
@@ -31,7 +32,11 @@ export function activate(scene: Scene, card: Card): void {
 export function Canvas({ scene, look }: { scene: Scene; look: Look }) {
   const surface = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
+  const ghost = useRef<HTMLCanvasElement>(null);
   const [width, height] = useSize(surface);
+
+  // This runs as one scene gives way to the next, while the canvas still shows the old one.
+  useLayoutEffect(() => () => fadeOut(canvas.current, ghost.current), [scene]);
 
   useLayoutEffect(() => {
     if (!width || !height) return;
@@ -95,9 +100,17 @@ export function Canvas({ scene, look }: { scene: Scene; look: Look }) {
       tabIndex={0}
     >
       <canvas ref={canvas} style={{ width: `${width}px`, height: `${height}px` }} />
+      <canvas ref={ghost} class="ghost" style={{ width: `${width}px`, height: `${height}px` }} />
       {width > 0 && <Descriptions scene={scene} />}
     </div>
   );
+}
+
+function fadeOut(picture: HTMLCanvasElement | null, ghost: HTMLCanvasElement | null): void {
+  if (!picture?.width || !picture.height || !ghost || prefersStillness()) return;
+  [ghost.width, ghost.height] = [picture.width, picture.height];
+  ghost.getContext("2d")?.drawImage(picture, 0, 0);
+  ghost.animate({ opacity: [1, 0] }, { duration: FADE_MILLISECONDS, easing: "ease-out" });
 }
 
 function click(scene: Scene, { card, row, toggle, value }: Target, count: number): void {

@@ -10,6 +10,7 @@ import { Canvas } from "./Canvas";
 import { Minimap } from "./Minimap";
 import { scene, sceneAnswer } from "./state";
 import { Toolbar, Zoom } from "./Toolbar";
+import { Whereabouts } from "./Whereabouts";
 
 export function GraphView({ model: { style } }: { model: Overview }) {
   const shown = scene.value;
@@ -23,6 +24,7 @@ export function GraphView({ model: { style } }: { model: Overview }) {
         {shown && <Canvas scene={shown} look={look} />}
         {shown && shown.byId.size > 0 && <Minimap scene={shown} look={look} />}
         {shown && <Zoom />}
+        <Whereabouts />
         <div class="over">
           {shown?.byId.size === 0 && <p class="hint">This graph has no nodes.</p>}
           <Waiting answer={sceneAnswer.value} label="Laying out" />

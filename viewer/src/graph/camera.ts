@@ -53,10 +53,13 @@ export function move({ x, y, scale }: Camera): void {
   };
 }
 
+export const prefersStillness = (): boolean =>
+  matchMedia("(prefers-reduced-motion: reduce)").matches;
+
 function glide(to: Camera): void {
   const from = camera.peek();
   const far = Math.hypot(to.x - from.x, to.y - from.y) * Math.min(from.scale, to.scale) > 6000;
-  if (far || matchMedia("(prefers-reduced-motion: reduce)").matches) return move(to);
+  if (far || prefersStillness()) return move(to);
   const start = performance.now();
   const step = () => {
     const done = Math.min((performance.now() - start) / GLIDE_MILLISECONDS, 1);

@@ -111,7 +111,7 @@ def models_within(model: Model) -> Iterator[tuple[str, Model]]:
 def inferred_for(question: Question) -> tuple[Inferred, tuple[str, ...] | None]:
     """Inferred shapes, and the pins they hold for: `None` if they are put off as too slow."""
     document, pins = question.document, question.texts("pins")
-    if question.flag("infer") or pins or _node_count(document) <= _QUICK_INFERENCE_NODES:
+    if question.flag("infer") or pins or node_count(document) <= _QUICK_INFERENCE_NODES:
         return inferred(document, pins), pins
     return {}, None
 
@@ -136,5 +136,5 @@ def pinned_shapes(pins: tuple[str, ...]) -> dict[str, tuple[int, ...]]:
 
 
 @remembered()
-def _node_count(document: Document) -> int:
+def node_count(document: Document) -> int:
     return sum(1 for _ in document.model.nodes())
