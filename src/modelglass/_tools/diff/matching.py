@@ -18,7 +18,7 @@ from modelglass._tools.describe import describe
 COMMENTS = frozenset({"doc_string", "metadata_props"})
 """Attributes that say where a node came from, not what it does."""
 
-_COUNTER = re.compile(r"[_.:]?[0-9]{1,9}$")
+_COUNTER = re.compile(r"[_.:]?[0-9]+")
 _HEAD_BYTES = 64
 
 _Key = Callable[[Node], Hashable]
@@ -42,7 +42,7 @@ class Side:
 
 
 def stem(name: str) -> str:
-    """A name without the counter at its end."""
+    """A name without its numbers: a new layer shifts both `Conv_7` and `/features/7/Conv`."""
     return _COUNTER.sub("", name)
 
 

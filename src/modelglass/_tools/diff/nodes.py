@@ -1,7 +1,6 @@
 """Say how paired nodes differ: in op, attributes, wiring or the types that they give."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping
 
 from modelglass._core import Graph, Model, Node, Tensor, Value
@@ -9,8 +8,6 @@ from modelglass._tools.describe import quantization_text, type_text
 from modelglass._tools.diff.data import DataComparer
 from modelglass._tools.diff.matching import COMMENTS, Side, stem
 from modelglass._tools.diff.results import Change, Diff, NodeChange
-
-_NUMBER = re.compile("[0-9]+")
 
 
 def weights_in_same_slots(old: Model, new: Model, pairs: Mapping[Node, Node]) -> dict[str, str]:
@@ -45,7 +42,7 @@ def compare_nodes(old: Side, new: Side, comparer: DataComparer, result: Diff) ->
         details = [*_own_changes(before, after, comparer), *wiring.changes(before, after)]
         if details:
             changes.changed.append(NodeChange(_name(after), _name(before), after.op, details))
-        elif before.name and after.name and _unnumbered(before) != _unnumbered(after):
+        elif before.name and after.name and stem(before.name) != stem(after.name):
             changes.renamed.append((before.name, after.name))
         else:
             changes.same += 1
@@ -122,11 +119,6 @@ def _keys(model: Model) -> dict[Tensor, str]:
 
 def _ports(side: Side) -> dict[Value, int]:
     return {value: n for graph in side.graphs for n, value in enumerate(graph.inputs)}
-
-
-def _unnumbered(node: Node) -> str:
-    """A new layer shifts the numbers within later names too, as in `/features/3/Conv`."""
-    return _NUMBER.sub("", stem(node.name))
 
 
 def _name(node: Node) -> str:
