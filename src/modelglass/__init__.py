@@ -24,6 +24,7 @@ from modelglass._core import (
     UnknownFormatError,
     Value,
 )
+from modelglass._core.version import VERSION as _VERSION
 from modelglass._formats import open
 from modelglass._formats.format import Format, Probe
 from modelglass._io import Folder, Source
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from modelglass._tools.summary import Port, Size, Summary, summarize
     from modelglass._viewer import Viewer, view
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 __all__ = [
     "Change", "Changes", "CheckReport", "Data", "Diff", "Error", "Exported", "Finding", "Folder",

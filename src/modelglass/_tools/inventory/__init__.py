@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-import modelglass
 from modelglass._core import Limits, display
 from modelglass._core.text import bytes_text
+from modelglass._core.version import VERSION
 from modelglass._io import Folder
 from modelglass._io.locate import is_url, locate, public_name
 from modelglass._io.output import replacing
@@ -70,9 +70,7 @@ def inventory(
     journal_path = f"{target}.progress" if target else ""
     where = public_name(root) if is_url(root) else os.path.abspath(root)
     result = Inventory()
-    with open_journal(
-        journal_path, ascii([modelglass.__version__, where, fingerprint, limits])
-    ) as journal:
+    with open_journal(journal_path, ascii([VERSION, where, fingerprint, limits])) as journal:
         own_files = {target, journal_path, f"{journal_path}-journal"}
         result.resumed, total = journal.plan(j for j in _jobs(root) if j.location not in own_files)
         meter = Meter(progress, total)

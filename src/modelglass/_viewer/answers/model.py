@@ -3,10 +3,10 @@
 import os
 from dataclasses import asdict
 
-import modelglass
 from modelglass._core import Data, Object
 from modelglass._core.model import has_computation
 from modelglass._core.text import shape_text
+from modelglass._core.version import VERSION
 from modelglass._tools.drawing.style import FONT, METRICS, THEMES
 from modelglass._viewer.answers.lookup import (
     models_within,
@@ -46,7 +46,7 @@ def overview(question: Question) -> Json:
         ],
         "firstView": first_view(question.document),
         "python": opening_code(question.document),
-        "release": modelglass.__version__,
+        "release": VERSION,
         "style": {
             "font": FONT,
             "metrics": METRICS._asdict(),
