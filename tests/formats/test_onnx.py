@@ -81,6 +81,7 @@ def test_a_weight_with_two_different_scales_is_left_as_stored():
 def test_the_table_of_trees_predicts_what_onnx_runtime_does(name):
     with modelglass.open(FOLDER / name) as model:
         scores = predict(table_of(model), RESULTS["rows"])
+        assert modelglass.check(model).findings == []
     np.testing.assert_allclose(scores, RESULTS["scores"][name], atol=1e-6)
 
 

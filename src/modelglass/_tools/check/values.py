@@ -22,7 +22,7 @@ def value_findings(
     key: str, tensor: Tensor, stats: Stats, role: str, in_graph: bool
 ) -> Iterator[Finding]:
     """`in_graph` says that the model computes, so that a lone number is an operand."""
-    if stats.nan:
+    if stats.nan and not key.partition("#")[0].endswith(".membership_values"):  # NaN ends a set.
         severity: Severity = "warning" if in_graph and _is_lone(key, tensor) else "error"
         yield Finding("nan", severity, _counted(stats.nan, "NaN", stats.first_nan, stats), key)
     if stats.inf:
