@@ -32,6 +32,8 @@ def graph(inputs, nodes, functions=""):
         ("keras/cnn.keras", [(3, 12, 12, 3)], 3 * KERAS_CNN),
         ("keras/cnn_keras2.h5", [(3, 12, 12, 3)], 3 * KERAS_CNN),
         ("keras/attention_keras2.h5", [(1, 5, 8)], 4 * 5 * 8 * 8 + 2 * 5 * 5 * 8 + 8 * 3),
+        ("tflite/cnn_float16.tflite", [(3, 12, 12, 3)], 3 * KERAS_CNN),
+        ("openvino/cnn.xml", [], SMALL_CNN),
         ("mlir/network.mlir", [], 2 * (3 * 3 * 4 * 2 * 9 + 36 * 5)),
         ("mlir/generic.mlir", [], 2 * (3 * 3 * 4 * 2 * 9 + 36 * 5)),
     ],

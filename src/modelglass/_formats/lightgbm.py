@@ -41,7 +41,9 @@ def read(source: Source) -> Model:
         model.report("error", "bad-size", "the header counts other trees than the file holds")
 
     features = _one(header, "max_feature_idx") + 1
-    outputs = _one(header, "num_tree_per_iteration" if "num_tree_per_iteration" in header else "num_class")
+    outputs = _one(
+        header, "num_tree_per_iteration" if "num_tree_per_iteration" in header else "num_class"
+    )
     if not 0 < outputs <= _MAX_OUTPUTS or features < 0:
         raise FormatError(f"the model claims {features:,} features and {outputs:,} outputs")
     names, ranges = (header.pop(key, "").split() for key in ("feature_names", "feature_infos"))
@@ -121,7 +123,10 @@ class _Tree:
             if threshold not in self._sets:
                 raise FormatError("a split tests a set of categories that is not there")
             return split._replace(
-                comparison="in", threshold=math.nan, categories=self._sets[threshold], missing="right"
+                comparison="in",
+                threshold=math.nan,
+                categories=self._sets[threshold],
+                missing="right",
             )
         # A feature that was never missing in training has its NaN read as zero.
         learned = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)

@@ -94,7 +94,9 @@ def _pipeline(
     while stack:
         key, step = stack.pop()
         op = json.get(step, "type", str, "") or key
-        attributes: dict[str, Data] = {k: v for k, v in step.items() if v is not None and k != "type"}
+        attributes: dict[str, Data] = {
+            k: v for k, v in step.items() if v is not None and k != "type"
+        }
         if op == "Sequence":
             lists = (steps for steps in attributes.values() if isinstance(steps, list))
             stack += [(key, inner) for steps in lists for inner in reversed(steps)]

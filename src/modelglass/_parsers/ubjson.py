@@ -61,7 +61,11 @@ class _Decoder:
 
     def _object(self, depth: int) -> dict[str, Any]:
         kind, count = self._header()
-        starts = iter(self.marker, _OBJECT_END) if count is None else (self.marker() for _ in range(count))
+        starts = (
+            iter(self.marker, _OBJECT_END)
+            if count is None
+            else (self.marker() for _ in range(count))
+        )
         return {self._text(start): self.value(kind or self.marker(), depth) for start in starts}
 
     def _header(self) -> tuple[int, int | None]:

@@ -1,8 +1,8 @@
 """What is known about an operator: the names of its slots, or that its code is elsewhere."""
 
 import json
+import os
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from modelglass._core import Graph, Model, Node, code_entry
@@ -60,8 +60,9 @@ class Operators:
 @cache
 def _table() -> dict[str, dict[str, list[Any]]]:
     """For each domain and op: [first version, inputs, outputs], wherever the names changed."""
-    path = Path(__file__).with_name("operators.json")
-    table: dict[str, dict[str, list[Any]]] = json.loads(path.read_bytes())
+    # Importing pathlib would add a twentieth to the time that listing a model takes.
+    with open(os.path.join(os.path.dirname(__file__), "operators.json"), "rb") as file:
+        table: dict[str, dict[str, list[Any]]] = json.load(file)
     return table
 
 

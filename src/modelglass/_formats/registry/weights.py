@@ -78,7 +78,7 @@ FORMATS: list[Format] = [
         suffixes=(".keras", ".h5", ".hdf5", ".json"),
         magic=_is_keras_container,
         sniff=_is_keras_json,
-        gives="graph, nested models, recorded shapes, weights, Lambda code; any HDF5 datasets",
+        gives="graph, nested models, shapes, weights, Lambda code; any HDF5 datasets",
         lacks="the graph of a subclassed model, which is not saved; real values of int4 weights",
     ),
     Format(
