@@ -1,4 +1,4 @@
-"""Write the allow list of `scan` from the installed libraries. Run it in the oracle environment.
+"""Write the allow list of `scan` from the installed `LIBRARIES`.
 
 A name is listed if looking it up, and calling it with no arguments, only makes data. One that ends
 in `()` must only make data whatever its arguments, and whatever state it is then given.
@@ -37,7 +37,7 @@ LEFT_OUT = re.compile(
     r"\.(tests?|conftest|externals|datasets|experimental|_build_utils|callback|linalg|_examples)\b"
     r"|_test|_plot|sklearn\.utils\.(?!_bunch|_metadata_requests|_encode|_tags)|Mixin$|Display$"
     r"|_pairwise_distances_reduction|csgraph|tree\._(partitioner|splitter|utils)|_expanded_weights"
-    r"|_Weights$"
+    r"|_Weights$|models\.(feature_extraction|_api)"
 )
 
 MASKED = ("arrays.integer", "arrays.floating")  # Their classes have no methods of their own.
@@ -50,7 +50,6 @@ collections Counter OrderedDict defaultdict deque
 datetime date datetime time timedelta timezone
 decimal Decimal
 fractions Fraction
-functools partial
 pathlib PosixPath PurePosixPath PureWindowsPath WindowsPath
 re _compile
 array _array_reconstructor array
@@ -76,6 +75,7 @@ pandas._libs.tslibs.timestamps _unpickle_timestamp
 sklearn.metrics._dist_metrics newObj
 sklearn.neighbors._ball_tree newObj
 sklearn.neighbors._kd_tree newObj
+sklearn.utils.validation check_array
 torch Size device
 torch._utils _rebuild_nested_tensor _rebuild_wrapper_subclass
 torch.torch_version TorchVersion
@@ -87,6 +87,7 @@ NAMED = """
 builtins Ellipsis bool bytearray bytes dict float hash int list object str
 _codecs encode
 copyreg __newobj__ _reconstructor
+functools partial
 dill._dill _create_array _load_type
 joblib.numpy_pickle NumpyArrayWrapper
 joblib.numpy_pickle_compat NDArrayWrapper ZNDArrayWrapper
@@ -104,7 +105,6 @@ sklearn.feature_selection _mutual_info.mutual_info_classif _mutual_info.mutual_i
 sklearn.cluster._kmeans _kmeans_single_elkan _kmeans_single_lloyd
 scipy._lib.array_api_compat.numpy._aliases asarray
 numpy.rec recarray
-sklearn.utils.validation check_array
 torch ScriptObject Tensor
 torch._tensor _rebuild_from_type _rebuild_from_type_v2
 torch._utils _rebuild_device_tensor_from_cpu_tensor _rebuild_device_tensor_from_numpy
@@ -197,6 +197,8 @@ def modules_of(package: str) -> Iterator[Any]:
 
 def is_saved_with_arguments(cls: type) -> bool:
     if issubclass(cls, enum.Enum | tuple):
+        return True
+    if cls.__module__.startswith("torch.nn.modules."):  # As in `partial(LayerNorm, eps=1e-6)`.
         return True
     return any(getattr(cls, m) is not getattr(object, m) for m in ("__reduce__", "__reduce_ex__"))
 

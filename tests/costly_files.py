@@ -26,8 +26,8 @@ TERA = 1 << 40
 def _zip(members):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
+        for path, content in members.items():
+            archive.writestr(path, content)
     return file.getvalue()
 
 

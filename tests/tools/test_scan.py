@@ -90,6 +90,8 @@ HIDDEN = {
     "npz": zipped({"a.npy": object_array(LOUD)}),
     "beside arrays": zipped({"a.npy": object_array(QUIET), "b.txt": LOUD}),
     "torch": torch_file(MAKE),
+    "after torch's pickle": torch_file(b"}." + LOUD[:-1]),
+    "after an array": object_array(QUIET) + LOUD,
     "torch extra": torch_file(b"}", {"extra/more.pkl": LOUD}),
     "torch, other case": torch_file(b"}", {"DATA.PKL": LOUD}),
     "torch constants": torch_file(b"}", {"constants.pkl": LOUD}),
@@ -195,6 +197,16 @@ def test_a_listed_class_with_arguments_needs_review_however_late_they_come():
     assert scanned(whole(b"(", empty * 300, with_file, b"l")).verdict == "review"
 
 
+@pytest.mark.parametrize(
+    ("dotted", "verdict"),
+    [("xgboost.core.Booster", "review"), ("torch.nn.modules.normalization.LayerNorm", "clean")],
+)
+def test_arguments_that_are_bound_for_later_count(dotted, verdict):
+    state = b"(" + name(dotted) + b")" + value({"first": "marker"}) + b"Ntb"
+    assert scanned(whole(call("functools.partial", name(dotted)), state)).verdict == verdict
+    assert scanned(whole(call("functools.partial", name(dotted), b"K\1"))).verdict == verdict
+
+
 def test_a_method_of_a_listed_class_is_judged_by_itself():
     path = call("pathlib.PosixPath", value("marker"))
     file = scanned(whole(call("builtins.getattr", path, value("touch")), b")R"))
@@ -208,6 +220,7 @@ def test_changing_a_listed_class_is_not_clean():
 def test_a_listed_function_that_unpickles_may_not_be_handed_on():
     hooked = call("collections.OrderedDict") + mapping(__setstate__=name(FROM_BYTES)) + b"b"
     assert scanned(whole(hooked, value(LIVE["protocol 0"]), b"b")).verdict == "unread"
+    assert scanned(whole(call("collections.defaultdict", name(FROM_BYTES)))).verdict == "unread"
 
 
 def test_what_follows_a_computed_name_is_still_seen():

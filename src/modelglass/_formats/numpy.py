@@ -36,6 +36,8 @@ def _read_arrays(source: Source, loader: Loader, model: Model) -> Data:
             loader.report("unread", f"cannot read array {len(values) + 1}: {error}")
         else:
             values.append(_value(array, str(len(values)), model))
+    if not loader.findings:
+        loader.load_rest(source, array.end)
     return values[0] if len(values) == 1 else values
 
 

@@ -7,6 +7,7 @@ from modelglass._core.structure.typed import class_of
 from modelglass._io import Source
 from modelglass._parsers.pickle import Loaded, Loader
 from modelglass._parsers.pickle.joblib import side_array, unpack_zfile
+from modelglass._parsers.pickle.loader import after_padding
 from modelglass._parsers.pickle.machine import Memo
 from modelglass._parsers.pickle.objects import name_module_weights, objects
 
@@ -23,7 +24,6 @@ _TITLES = {
 }
 _CATBOOST = ("catboost.", "autogluon.tabular.models.catboost.")
 _TREE_PACKAGES = {"sklearn", "xgboost", "lightgbm", "catboost", "autogluon"}
-_PADDING_BYTES = 1 << 16
 
 
 def read(source: Source) -> Model:
@@ -55,7 +55,7 @@ def _read_pickles(source: Source, loader: Loader) -> list[Any]:
     if damage and value is None and not loader.code:
         raise FormatError(damage.message)
     values = [value]
-    while not damage and (start := _after_padding(source, end)) is not None:
+    while not damage and (start := after_padding(source, end)) is not None:
         (value, end, damage), memo = _read_next(source, start, loader, memo)
         if damage:
             loader.report(damage.code, f"cannot read what follows byte {start:,}: {damage.message}")
@@ -75,16 +75,6 @@ def _read_next(source: Source, offset: int, loader: Loader, memo: Memo) -> tuple
     return alone, fresh
 
 
-def _after_padding(source: Source, offset: int) -> int | None:
-    """Where the next pickle would start, if anything but blanks is left."""
-    length = 1
-    while block := source.peek(offset, length):
-        if rest := block.lstrip(b"\0\r\n\t "):
-            return offset + len(block) - len(rest)
-        offset, length = offset + len(block), _PADDING_BYTES
-    return None
-
-
 def _protocol(source: Source) -> str:
     start = source.peek(0, 2)
     return f"protocol {start[1]}" if len(start) == 2 and start[0] == 0x80 else "protocol 0 or 1"
@@ -101,10 +91,10 @@ def _name_format(model: Model, class_name: str) -> None:
     elif class_name in _TITLES:
         model.title = _TITLES[class_name]
     else:
-        held = "None" if model.data is None else f"a {class_name}"
-        model.report(
-            "info", "unknown-class", f"the file holds {held}, which is shown as plain data"
-        )
+        held = "None" if model.data is None else f"a {class_name}, which is shown as it was saved"
+        model.report("info", "unknown-class", f"the file holds {held}")
+    if model.title not in ("", "Pickle"):
+        model.version = f"(pickle {model.version})"
 
 
 def _load_moved_arrays(data: Data, loader: Loader) -> None:

@@ -43,8 +43,8 @@ def _read_legacy(source: Source, loader: Loader) -> Data:
     while end is not None and torch_legacy.starts(source.peek(end, 32)):
         value, end = torch_legacy.read(loader, source, end)
         values.append(value)
-    if end is not None and source.peek(end, 1):
-        loader.report("unread", f"what follows byte {end:,} is not part of the model", "warning")
+    if end is not None:
+        loader.load_rest(source, end)
     return values[0] if len(values) == 1 else values
 
 

@@ -65,7 +65,10 @@ class Package:
         loader = self.loader
         resolve = persistent_ids(loader, lambda key, *_: self.storage(storage_names.format(key)))
         with loader.reading(name, resolve):
-            return loader.load(self.open(name)).value
+            value, end, damage = loader.load(member := self.open(name))
+            if not damage:
+                loader.load_rest(member, end)
+            return value
 
     def load_saved(self, name: str) -> Any:
         """A member that is itself a whole `torch.save` or pickle; `None` if it cannot be read."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from modelglass._core import Data, Finding, FormatError, Model, Object, Tensor, code_entry
 from modelglass._core.code import CodeKind
 from modelglass._core.model import Severity
+from modelglass._core.structure.typed import class_of
 from modelglass._core.text import shorten
 from modelglass._io import Source
 from modelglass._parsers.ndarray import Element
@@ -32,6 +33,7 @@ _STEPS_PER_OBJECT = 4
 _STEPS_PER_PICKLE = 50
 _MAX_NAME = 1000
 _MAX_FINDINGS = 100
+_PADDING_BYTES = 1 << 16
 _IMPORTABLE = re.compile(r"[^\s\0-\x1f]+")
 _UNPICKLER = "torch.storage._load_from_bytes"
 _METHODS = frozenset({"__setstate__", "append", "extend", "add"})  # Looked up on the instance.
@@ -104,6 +106,14 @@ class Loader:
             if any(self.uncalled.values()) and not damage:
                 self.report("unread", f"{_UNPICKLER} is handed to other code, to call unseen")
         return Loaded(value, machine.position, damage)
+
+    def load_rest(self, source: Source, offset: int) -> None:
+        """Record the code of any pickles that follow a model, where there should be nothing."""
+        while (start := after_padding(source, offset)) is not None:
+            _, offset, damage = self.load(source, start, quiet=True)
+            if damage:
+                message = f"what follows byte {start:,} is not part of the model"
+                return self.report("unread", message, "warning")
 
     def try_out(self) -> list[Object]:
         """The code of a source that may well be no pickle: none, unless it ends or makes a call."""
@@ -210,6 +220,12 @@ class Loader:
         made = Object(name, given)
         return self.set_state(made, keywords) if keywords else made
 
+    def note_bound(self, callee: Any, arguments: tuple[Any, ...]) -> None:
+        """Record a call that is prepared for later."""
+        if arguments:
+            name = callee.type if self.is_reference(callee) else _result_name(callee)
+            self._note_call(name, arguments)
+
     def awaiting_state(self, placeholder: Object, finisher: Finisher) -> Object:
         """Have BUILD pass its state to `finisher`."""
         self._awaiting[placeholder] = finisher, len(self.machines[-1].memo)
@@ -242,6 +258,8 @@ class Loader:
     def keep_attributes(self, owner: Any, state: Any) -> None:
         record = Object("attributes", (owner,))
         containers.set_fields(self, record, state)
+        for method in _METHODS.intersection(record.fields):
+            self._note_call(f"{class_of(owner)}().{method}", ())
         self.extras.setdefault("attributes", []).append(record)
 
     def _note_call(self, name: str, arguments: tuple[Any, ...]) -> bool:
@@ -328,3 +346,13 @@ def _result_name(callee: object) -> str:
         case Object(type=name):
             return shorten(f"{name}()", _MAX_NAME)
     return f"{type(callee).__name__}()"
+
+
+def after_padding(source: Source, offset: int) -> int | None:
+    """Where the next pickle would start, if anything but blanks is left."""
+    length = 1
+    while block := source.peek(offset, length):
+        if rest := block.lstrip(b"\0\r\n\t "):
+            return offset + len(block) - len(rest)
+        offset, length = offset + len(block), _PADDING_BYTES
+    return None

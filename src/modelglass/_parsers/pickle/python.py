@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Arguments = tuple[Any, ...]
 
+_MAX_BOUND = 100
 _LOADS = [
     f"{module}.loads"
     for module in ("pickle", "_pickle", "cPickle", "dill", "dill._dill", "cloudpickle", "numpy")
@@ -103,6 +104,23 @@ def _getattr(loader: Loader, arguments: Arguments) -> Any:
     return NotImplemented
 
 
+def _partial(loader: Loader, arguments: Arguments) -> Any:
+    """Arguments that are bound to a function count as a call, since any class may then make it."""
+
+    def finish(made: Object, state: Any) -> Object:
+        match state:
+            case (function, tuple(bound), dict() | None as keywords, _):
+                loader.note_bound(function, (*bound[:_MAX_BOUND], *filter(None, [keywords])))
+                made.args, made.fields = (function,), {"args": bound, "keywords": keywords}
+                return loader.awaiting_state(made, finish)  # It may be given another state.
+        raise FormatError("its state is not that of a partial")
+
+    if not arguments:
+        return NotImplemented
+    loader.note_bound(arguments[0], arguments[1:_MAX_BOUND])
+    return loader.awaiting_state(Object("functools.partial", arguments), finish)
+
+
 def _named_type(loader: Loader, arguments: Arguments) -> Any:
     """Once dill is imported, even a slice is saved as `_load_type("slice")(...)`."""
     match arguments:
@@ -138,6 +156,7 @@ BUILDERS: dict[str, Builder] = {
     "collections.OrderedDict": _ordered_dict,
     "copyreg._reconstructor": _reconstructor,
     "copyreg.__newobj__": _new_object,
+    "functools.partial": _partial,
     "dill._dill._load_type": _named_type,
     "dill._dill._create_type": _class_by_value,
     "cloudpickle.cloudpickle._make_skeleton_class": _class_by_value,
