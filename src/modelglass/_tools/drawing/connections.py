@@ -71,19 +71,22 @@ class Connections:
         for index, spot in spots.items():
             if index in sheet.hidden or (spot.kind == "frame" and self._inlined(spot)):
                 continue
-            grouped = spot.item.index < 0
-            reads = wiring.reads[index]
+            grouped, reads = spot.item.index < 0, wiring.reads[index]
             if spot.kind == "frame":  # What its bodies capture goes to the nodes that use it.
-                reads = [value for value in reads if value in wiring.graph.nodes[index].inputs]
+                reads = list(filter(set(wiring.graph.nodes[index].inputs).__contains__, reads))
             for value in reads:
-                if value in constants or (grouped and spots.get(producer.get(value, -1)) is spot):
-                    continue
-                self._connect(site, value, spot)
-        for index, (twin, _, stack) in sheet.twins.items():
-            for value in wiring.reads[index] if index not in sheet.hidden else ():
-                own = value not in constants and producer.get(value) not in stack
-                if own and value not in wiring.reads[twin]:  # Such as one repeat's cache.
-                    self._connect(site, value, spots[_drawn_twin(sheet, twin)])
+                within = grouped and spots.get(producer.get(value, -1)) is spot
+                if not within and value not in constants:
+                    self._connect(site, value, spot)
+        for index, (like, _, stack) in sheet.twins.items():
+            reads = wiring.reads[index] if index not in sheet.hidden else []
+            if entering := [
+                v for v in reads if v not in constants and producer.get(v) not in stack
+            ]:
+                shown = set(wiring.reads[like])
+                for value in entering:
+                    if value not in shown:  # Such as one repeat's cache.
+                        self._connect(site, value, spots[_drawn_twin(sheet, like)])
 
     def _inlined(self, spot: Spot) -> Sheet | None:
         sheet = self._sheets.get(spot.item.inner[0]) if spot.item.inner else None
@@ -96,6 +99,7 @@ class Connections:
             line.targets[target] = None
 
     def _origin(self, site: Site, value: Value) -> Line | Tensor | None:
+        """Follow a value into and out of open functions and bodies, to the card that gives it."""
         beneath = None
         for _ in range(_LONGEST_DETOUR):
             wiring, sheet = site.wiring, self._sheets.get(site)
@@ -104,21 +108,19 @@ class Connections:
             if (site, value) in self._inputs:
                 return self._line(self._inputs[site, value], site, value)
             index = wiring.producer.get(value)
+            if sheet and index in sheet.hidden:
+                return None
             if sheet and index is not None and (index in sheet.spots or index in sheet.twins):
-                if index in sheet.hidden:
-                    return None
                 if index in sheet.twins:
                     beneath = beneath or sheet.twins[index].frame
                 spot = sheet.spots[_drawn_twin(sheet, index)]
                 if spot.kind != "frame" or not (inner := self._inlined(spot)):
                     return self._line(spot, site, value, beneath)
-                slot = wiring.graph.nodes[index].outputs.index(value)
+                slot = wiring.output_slots.get(value, 0)
                 site, value = inner.site, inner.site.graph.outputs[slot]
-            elif sheet and index in sheet.hidden:
-                return None
-            elif sheet and sheet.inlined and site.call and value in site.graph.inputs:
+            elif sheet and sheet.inlined and site.call and value in wiring.input_slots:
                 caller = site.call.graph.nodes[site.call.index]
-                if (passed := caller.inputs[site.graph.inputs.index(value)]) is None:
+                if (passed := caller.inputs[wiring.input_slots[value]]) is None:
                     return None
                 site, value = site.call.site, passed
             elif index is None and site.call and (sheet is None or sheet.frame):

@@ -78,17 +78,19 @@ class _Bitmap:
     def text(
         self, x: float, y: float, text: str, size: int, fill: str, anchor: Anchor, style: str = ""
     ) -> None:
-        font = _font(style, size * self._scale)
+        font, complete = _font(style, size * self._scale)
+        text = text if complete else text.replace("×", "x")
         self._draw.text((x * self._scale, y * self._scale), text, fill, font, _ANCHORS[anchor])
 
 
 @lru_cache(maxsize=32)
-def _font(style: str, size: float) -> FreeTypeFont | ImageFont:
+def _font(style: str, size: float) -> tuple[FreeTypeFont | ImageFont, bool]:
+    """A font of the system's, or else Pillow's own, which has little more than ASCII."""
     from PIL import ImageFont
 
     for name in _FONTS[style]:
         try:
-            return ImageFont.truetype(name, size, layout_engine=ImageFont.Layout.BASIC)
+            return ImageFont.truetype(name, size, layout_engine=ImageFont.Layout.BASIC), True
         except OSError:
             continue
-    return ImageFont.load_default(size)
+    return ImageFont.load_default(size), False

@@ -43,7 +43,7 @@ class Rows:
         self._options = options
 
     def of(self, node: Node, graph: Graph, constant: Callable[[Value], Tensor | None]) -> list[Row]:
-        held = []
+        held: list[tuple[str, Tensor]] = []
         for slot, value in enumerate(node.inputs):
             if value is not None and (tensor := constant(value)) is not None:
                 label = node.input_labels[slot] if slot < len(node.input_labels) else ""

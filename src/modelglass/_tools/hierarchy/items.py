@@ -89,7 +89,7 @@ class Site:
         """The site that gives `value`: this one, or one around it."""
         site = self
         while site.call is not None and value in site.call.site.wiring.consumers:
-            if value in site.wiring.producer or value in site.graph.inputs:
+            if value in site.wiring.producer or value in site.wiring.input_slots:
                 break
             site = site.call.site
         return site

@@ -4,9 +4,11 @@ A closed stack whose first repeat is open is drawn as that one repeat, standing 
 """
 
 import heapq
+from collections import Counter
 
+from modelglass._core.graph import Graph
 from modelglass._tools.hierarchy.division import SMALL_GRAPH
-from modelglass._tools.hierarchy.items import Item
+from modelglass._tools.hierarchy.items import Item, Site
 
 _FIRST_SCREEN = 20
 """Cards that can be read without zooming in."""
@@ -16,8 +18,10 @@ _ENOUGH_CARDS = 6
 _MAIN_SHARE = 0.35
 """Once there are enough cards, only a group that is this much of the model is opened."""
 _MOST_OPEN = 200_000
+_MOST_UNFOLDED = 10_000
 """Functions that call each other twice over can unfold into more cards than the file has bytes."""
 _LARGEST_SIZE = 100_000
+_DEEPEST_CALL = 64
 
 
 def default_open(root: Item) -> set[str]:
@@ -58,16 +62,21 @@ def open_to_depth(root: Item, depth: int | None) -> set[str]:
     """
     opened: set[str] = set()
     pending = [(child, 1) for child in root.children]
+    first_sites: dict[Graph, Site] = {}
+    unfolded = 0
     for item, level in pending:
         if item.kind == "op" or item.repeated or (depth is not None and level > depth):
             continue
-        if len(pending) > _MOST_OPEN:
+        if len(pending) > _MOST_OPEN or unfolded > _MOST_UNFOLDED:
             break
         if item.kind == "stack" and depth is not None and item.children[0].kind != "op":
             item = item.children[0]
         opened.add(item.id)
         below = level if item.kind == "call" and len(item.inner) > 1 else level + 1
         pending += [(child, below) for child in item.children]
+        unfolded += sum(
+            first_sites.setdefault(c.graph, c.site) is not c.site for c in item.children
+        )
     return opened
 
 
@@ -90,12 +99,16 @@ def _fits_when_open(root: Item) -> bool:
 def _size(item: Item) -> int:
     """The ops within an item, counting those of a function at each call, up to a limit."""
     size = 0
-    pending = [(item.site.wiring, item.members)]
-    for wiring, members in pending:
-        size += len(members)
-        if size >= _LARGEST_SIZE or len(pending) > _LARGEST_SIZE // 10:
-            return _LARGEST_SIZE
-        for index in members if wiring.bodies else ():
-            inner = (item.site.shared.wiring(body) for _, body in wiring.bodies.get(index, ()))
-            pending += [(each, each.order) for each in inner]
-    return size
+    level = [(item.site.wiring, item.members, 1)]
+    for _ in range(_DEEPEST_CALL):
+        calls: Counter[Graph] = Counter()
+        for wiring, members, times in level:
+            size += len(members) * times
+            for index in members if wiring.bodies else ():
+                for _, body in wiring.bodies.get(index, ()):
+                    calls[body] += times
+        if size >= _LARGEST_SIZE or not calls:
+            return min(size, _LARGEST_SIZE)
+        inner = ((item.site.shared.wiring(body), times) for body, times in calls.items())
+        level = [(wiring, wiring.order, times) for wiring, times in inner]
+    return _LARGEST_SIZE

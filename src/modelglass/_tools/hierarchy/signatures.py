@@ -29,6 +29,7 @@ class Signatures:
         place = {index: position for position, index in enumerate(members)}
         outside: dict[object, int] = {}
         nodes, constants, producer = wiring.graph.nodes, wiring.constants, wiring.producer
+        slots = wiring.output_slots
         facts: list[Hashable] = []
         for index in members:
             node = nodes[index]
@@ -44,9 +45,7 @@ class Signatures:
                 if (tensor := constants.get(value)) is not None:
                     facts.append((tensor.dtype, tensor.shape))
                 elif (source := producer.get(value, -1)) in place:
-                    outputs = nodes[source].outputs
-                    slot = outputs.index(value) if outputs[0] is not value else 0
-                    facts.append(place[source] + slot * len(members))
+                    facts.append(place[source] + slots.get(value, 0) * len(members))
                 else:
                     facts.append(~outside.setdefault(value, len(outside)))
         return self._numbers.setdefault(tuple(facts), len(self._numbers))
@@ -87,4 +86,4 @@ def _own_facts(item: Data) -> Hashable:
         return (item.type,)
     if isinstance(item, Table):
         return item
-    return repr(item) if type(item) in SCALARS else type(item)
+    return repr(item) if type(item) in SCALARS else type(item).__name__

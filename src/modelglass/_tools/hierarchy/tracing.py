@@ -22,9 +22,9 @@ def trace(site: Site, nodes: Iterable[int], values: Iterable[Value], way: Way) -
         for value in reached:
             name = site.value_id(value)
             found |= {name, f"{name}i", f"{name}o"} if value in site.wiring.declared else {name}
-        if site.call is None:
+        if (call := site.call) is None:
             return found
-        site, nodes, values = site.call.site, [site.call.index], []
+        site, nodes, values = call.site, [call.index], []
 
 
 def _reach(

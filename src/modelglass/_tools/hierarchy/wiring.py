@@ -127,6 +127,17 @@ class Wiring:
         return {index: place for place, index in enumerate(self.order)}
 
     @cached_property
+    def input_slots(self) -> dict[Value, int]:
+        """Where each input comes among the graph's."""
+        return {value: slot for slot, value in enumerate(self.graph.inputs)}
+
+    @cached_property
+    def output_slots(self) -> dict[Value | None, int]:
+        """Where each value comes among the outputs of its node, if that has several."""
+        several = (node.outputs for node in self.graph.nodes if len(node.outputs) > 1)
+        return {value: slot for outputs in several for slot, value in enumerate(outputs)}
+
+    @cached_property
     def values(self) -> list[Value]:
         graph = self.graph
         listed = [*graph.inputs, *self.producer, *self.consumers, *graph.outputs, *graph.weights]

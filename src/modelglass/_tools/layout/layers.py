@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 from modelglass._tools.layout.level import OUTSIDE, Block, End, Net
 
-_POINTS_PER_BLOCK = 4
-_SPARE_POINTS = 50_000
+_POINTS_EACH = 3
+_SPARE_POINTS_EACH = 40
+"""For each block and each net."""
 _LONG_TRUNK = 6
 
 
@@ -64,7 +65,10 @@ class Run(NamedTuple):
 
 
 class Layering:
-    def __init__(self, blocks: Sequence[Block], nets: Sequence[Net], ranks: list[int]) -> None:
+    def __init__(
+        self, blocks: Sequence[Block], nets: Sequence[Net], ranks: list[int], spare: int
+    ) -> None:
+        """`spare` is how many more points there may be than are in proportion to the size."""
         self.runs: list[Run] = []
         self.inlets: dict[int, Vertex] = {}
         self.outlets: dict[int, Vertex] = {}
@@ -72,7 +76,7 @@ class Layering:
         self._layers: dict[int, list[Vertex]] = {}
         self.vertices = [self._vertex(r, block) for r, block in zip(ranks, blocks, strict=True)]
         self._top, self._bottom = -1, max(ranks) + 1
-        broken = self._too_long(nets)
+        broken = self._too_long(nets, spare)
         for net in nets:  # A turn may need a layer of its own between the blocks and the ports.
             for end in self._upward(net):
                 self._top = min(self._top, ranks[end.block] - 2)
@@ -94,14 +98,14 @@ class Layering:
     def _stop(self, end: End) -> int:
         return self._bottom if end.block == OUTSIDE else self._ranks[end.block]
 
-    def _too_long(self, nets: Sequence[Net]) -> set[int]:
+    def _too_long(self, nets: Sequence[Net], spare: int) -> set[int]:
         """The longest nets, where trunks for them all would grow with the square of the size."""
         spans = []
         for net in nets:
             ends = [self._start(net), *map(self._stop, net.targets)]
             spans.append(max(ends) - min(ends) - 1)
         size = len(self._ranks) + len(nets)
-        excess = sum(spans) - min(_POINTS_PER_BLOCK * len(self._ranks) + _SPARE_POINTS, 40 * size)
+        excess = sum(spans) - _POINTS_EACH * size - min(spare, _SPARE_POINTS_EACH * size)
         broken: set[int] = set()
         if excess > 0:
             self._top, self._bottom = self._top - 1, self._bottom + 1

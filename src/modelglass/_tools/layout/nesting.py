@@ -12,8 +12,8 @@ MARGIN = 16
 _PADDING = 12
 _BETWEEN_PORTS = 16
 _EFFORT = 150_000
-_MOST_BOXES_WITH_EFFORT = 5000
-"""Once this many have been solved, the rest are only tidied. Repeats are solved once."""
+_MOST_PARTS_WITH_EFFORT = 20_000
+"""Once this many boxes and ends of wires are solved, the rest are only tidied. Repeats count once."""
 
 
 class Box(NamedTuple):
@@ -101,8 +101,8 @@ def arrange(boxes: Sequence[Box], wires: Sequence[Wire], *, right: bool = False)
         blocks = tuple(_block(boxes[c], levels.get(c), right) for c in level.children)
         question = blocks, _nets(level, levels, wires, right), _margins(frame, boxes, right)
         if (plan := solved.get(question)) is None:
-            count += len(blocks)
-            effort = _EFFORT if count <= _MOST_BOXES_WITH_EFFORT else 0
+            count += len(blocks) + sum(map(len, level.wires.values()))
+            effort = _EFFORT if count <= _MOST_PARTS_WITH_EFFORT else 0
             plan = solved[question] = lay_out(*question, effort)
         level.plan = plan
     arrangement = _assemble(boxes, levels, right)
@@ -166,7 +166,7 @@ def _nets(
             taken[stop.box, leaving] = set(ports.values())
         return End(local[stop.box], _spare_port(inner.plan, taken[stop.box, leaving]))
 
-    nets = []
+    nets: list[Net] = []
     for wire, (source, *targets) in level.wires.items():
         start, _, label, beneath = wires[wire]
         label = label if source.box == (start if beneath is None else beneath) else None

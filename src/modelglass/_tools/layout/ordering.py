@@ -22,9 +22,14 @@ _LEAST_EFFORT = 3
 def order(layers: Layers, effort: int) -> None:
     """`effort` is about how many times, in all, a vertex may be visited."""
     _depth_first(layers, downwards=True)
-    each = max(effort // sum(map(len, layers)), _LEAST_EFFORT)
+    each = max(effort // _size(layers), _LEAST_EFFORT)
     for stretch in _stretches(layers):
-        _improve(stretch, each * sum(map(len, stretch)))
+        _improve(stretch, each * _size(stretch))
+
+
+def _size(layers: Layers) -> int:
+    """Counts a vertex once for each link that leads to it."""
+    return sum(len(vertex.ups) or 1 for layer in layers for vertex in layer)
 
 
 def _stretches(layers: Layers) -> Iterator[Layers]:
@@ -57,22 +62,22 @@ class _Best:
 
 
 def _improve(layers: Layers, allowance: int) -> None:
-    best, chance = _Best(layers), random.Random(0)
+    best, chance, size = _Best(layers), random.Random(0), _size(layers)
     for attempt in range(_MOST_ATTEMPTS):
-        if not best.crossings or allowance <= 2 * sum(map(len, layers)):
+        if not best.crossings or allowance <= 2 * size:
             break
         if attempt:
             for layer in layers:
                 chance.shuffle(layer)
             _depth_first(layers, downwards=attempt % 2 == 0, chance=chance)
-        allowance = _attempt(layers, allowance)
+        allowance = _attempt(layers, size, allowance)
         best.improved()
     best.restore()
 
 
-def _attempt(layers: Layers, allowance: int) -> int:
+def _attempt(layers: Layers, size: int, allowance: int) -> int:
     """Returns what is left of the allowance."""
-    best, size = _Best(layers), sum(map(len, layers))
+    best = _Best(layers)
     for sweep in range(_SWEEPS):
         if best.crossings and allowance > 2 * size:  # What is left goes further in rerouting.
             _sweep(layers, downwards=sweep % 2 == 0)

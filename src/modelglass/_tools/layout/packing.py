@@ -89,7 +89,7 @@ def _connected(blocks: Sequence[Block], nets: Sequence[Net], piece: _Piece, effo
             Net(renumbered(net.source), tuple(map(renumbered, net.targets)), net.label)
             for net in map(nets.__getitem__, piece.nets)
         ]
-    layering = Layering(blocks, nets, rank(blocks, nets))
+    layering = Layering(blocks, nets, rank(blocks, nets), spare=effort // 3)
     order(layering.layers, effort)
     router = Router(layering, nets)
     main, weight = place(layering.layers)

@@ -82,8 +82,8 @@ def _straighten(layer: list[Vertex], main: set[Link]) -> None:
         return
     remoteness = dict.fromkeys(links, 0.0)
     fans = [sorted(vertex.downs, key=lambda link: link.lower.position) for vertex in layer]
-    for lower in dict.fromkeys(link.lower for link in links):
-        fans.append(sorted(lower.ups, key=lambda link: link.upper.position))
+    for vertex in dict.fromkeys(link.lower for link in links):
+        fans.append(sorted(vertex.ups, key=lambda link: link.upper.position))
     for fan in fans:
         for number, link in enumerate(fan):
             remoteness[link] += abs(number - (len(fan) - 1) / 2)

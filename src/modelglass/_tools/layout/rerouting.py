@@ -19,12 +19,13 @@ from modelglass._tools.layout.layers import Link, Vertex
 def reroute(layers: Layers, allowance: int, *, leftmost: bool) -> int:
     """Never adds a crossing. Returns what is left of `allowance`, which counts steps of work."""
     crossed, top = crossed_vertices(layers), layers[0][0].rank
+    works = [len(layer) ** 2 // 40 + sum(len(v.ups) for v in layer) // 2 + 1 for layer in layers]
     for strand in _strands(layers):
         if crossed.isdisjoint(strand):
             continue
         first, last = strand[0].rank - top, strand[-1].rank - top
         own, around = layers[first : last + 1], layers[max(first - 1, 0) : last + 2]
-        work = sum(len(layer) * (len(layer) + 20) // 40 + 1 for layer in around)
+        work = sum(works[max(first - 1, 0) : last + 2])
         if work > allowance:
             continue
         allowance -= work
