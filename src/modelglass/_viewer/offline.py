@@ -81,7 +81,7 @@ class _Archive:
         """Yields the roots of the attributes that the details alone do not cover."""
         self._keep("outline", "")
         # Each call of a function has items of its own, so these may far outnumber the nodes.
-        most = min(1000 + 4 * node_count(self._document), _MAX_ITEMS)
+        most = min(200 + 4 * node_count(self._document), _MAX_ITEMS)
         items, cards = list(hierarchy(self._document).roots), 0
         for item in items:
             details = self._keep("details", item.id, id=item.id)

@@ -127,7 +127,7 @@ export function showStart(scene: Scene): void {
     ? (["y", "x", "width"] as const)
     : (["x", "y", "height"] as const);
   const room = windowSize.peek()[breadth] - 2 * MARGIN;
-  const scale = Math.max(0.8, Math.min(room / bounds[breadth], 1));
+  const scale = Math.max(0.8, Math.min(room / bounds[breadth], 0.9));
   const first = scene.cards.all.reduce((a: Card, b) => (b[along] < a[along] ? b : a));
   const half = room / scale / 2;
   const middle =
