@@ -72,6 +72,8 @@ def fuzz(format: str, work: Path, seconds: int) -> None:
         finally:
             slot.file.write_bytes(slot.content)
 
+    for slot in slots:  # Instrumenting takes seconds, which must not count against an input.
+        exercise(slot.model, work)
     flags = [
         f"-max_total_time={seconds}", f"-max_len={MOST_BYTES}", "-timeout=20", "-rss_limit_mb=4000",
         f"-artifact_prefix={work / 'find-'}", "-print_final_stats=1", str(work / "inputs"),
