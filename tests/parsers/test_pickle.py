@@ -177,3 +177,9 @@ def test_a_cut_pickle_keeps_the_arrays_before_the_cut():
     with modelglass.open(content[:-400]) as model:
         assert codes(model) == ["truncated"]
         assert {key: tensor[0] for key, tensor in model.tensors.items()} == {"a": 97, "b": 98}
+
+
+def test_a_partial_with_an_odd_state_is_a_finding():
+    content = whole(call("functools.partial", name("acme.f")), value(3), b"b")
+    with modelglass.open(content) as model:
+        assert codes(model) == ["unread"]

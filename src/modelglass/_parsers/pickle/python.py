@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from modelglass._core import Object, Tensor
+from modelglass._core import FormatError, Object, Tensor
 
 if TYPE_CHECKING:
     from modelglass._io import Source
