@@ -63,7 +63,6 @@ def run(arguments: argparse.Namespace) -> int:
         logging.basicConfig(level=logging.INFO if verbosity == 2 else logging.DEBUG)
     for stop in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs ignoring SIGINT.
         signal.signal(stop, signal.default_int_handler)
-    gc.set_threshold(50_000)  # Imports and layouts make many objects, and few cycles.
     viewer = view(
         _source(arguments.model),
         _source(arguments.other),

@@ -4,7 +4,7 @@ import type { Badge, Palette } from "../core/protocol";
 import { coloursOf, MARK_SYMBOLS } from "../widgets/marks";
 import type { Brush } from "./brush";
 import { rowsTop, toggleOf, type Target } from "./pointing";
-import { grown, isPill, opens, type Box, type Card } from "./scene";
+import { grown, isPill, opens, overlap, type Box, type Card } from "./scene";
 import type { Emphasis } from "./state";
 
 /** Text is left out below these scales. */
@@ -85,10 +85,6 @@ export function paintFrameTitle(brush: Brush, card: Card, visible: Box, taken: B
   taken.push(patch);
   brush.fill(patch, colours.group, size / 4);
   brush.text(card.title, x, card.y, style);
-}
-
-function overlap(a: Box, b: Box): boolean {
-  return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
 }
 
 export function paintCard(brush: Brush, card: Card, hovered: Target): void {

@@ -11,7 +11,7 @@ import {
   paintToggle,
 } from "./cards";
 import type { Target } from "./pointing";
-import { grown, opens, type Box, type Card, type Edge, type Scene } from "./scene";
+import { grown, opens, overlap, type Box, type Card, type Edge, type Scene } from "./scene";
 import type { Emphasis } from "./state";
 
 const DIMMED = 0.18;
@@ -61,7 +61,7 @@ export function paint(canvas: HTMLCanvasElement, picture: Picture): void {
   for (const card of frames) paintFrame(brush, card, visible);
   if (camera.scale < SPECK_SCALE || cards.length > MOST_CARDS) paintSpecks(brush, cards, emphasis);
   else {
-    paintEdges(brush, scene.edges.within(near), emphasis, hovered.value);
+    paintEdges(brush, picture, near);
     if (camera.scale >= DETAIL_SCALE) paintLabels(brush, picture, near);
     each(
       cards.filter((card) => card.kind !== "frame"),
@@ -128,22 +128,25 @@ export function paintSpecks(
   }
 }
 
-function paintEdges(brush: Brush, edges: Edge[], emphasis: Emphasis, hovered = ""): void {
+function paintEdges(brush: Brush, { scene, emphasis, hovered }: Picture, near: Box): void {
   const { context, look, scale } = brush;
   const { traced } = emphasis;
-  const strong = (edge: Edge) => emphasis.edges.has(edge) || edge.values.includes(hovered);
-  const dim = ({ values, source, target }: Edge) =>
+  const edges = scene.edges.within(near);
+  const strong = [
+    ...[...emphasis.edges].filter((edge) => overlap(edge, near)),
+    ...edges.filter((edge) => edge.values.includes(hovered.value ?? "")),
+  ];
+  const dim = ({ values, target }: Edge) =>
     traced !== undefined &&
-    !(values.some((id) => traced.has(id)) && (traced.has(target || source) || !target));
+    !(values.some((id) => traced.has(id)) && (!target || traced.has(target)));
   // Lines no wider than a pixel take a far quicker path through a renderer that has no GPU.
   const thin = scale > 1.3 ? 1 : 1 / scale;
-  for (const edge of edges.filter((each) => !strong(each))) {
+  for (const edge of edges) {
     context.globalAlpha = dim(edge) ? DIMMED : Math.min(1, 0.35 + scale);
     paintEdge(brush, edge, look.colours.edge, thin);
   }
   context.globalAlpha = 1;
-  for (const edge of edges.filter(strong))
-    paintEdge(brush, edge, look.colours.accent, Math.max(2, 1.5 / scale));
+  for (const edge of strong) paintEdge(brush, edge, look.colours.accent, Math.max(2, 1.5 / scale));
 }
 
 function paintEdge(brush: Brush, { points, target }: Edge, colour: string, width: number): void {

@@ -140,18 +140,22 @@ export class Scene {
     return { edges, cards: new Set(ends) };
   }
 
-  /** The stretches of a trunk from its source to `last`, without its other branches. */
-  private leadingTo(last: Edge): Set<Edge> {
-    const path = new Set([last]);
-    for (const { points, values } of path) {
+  /** The line from its source to `last`. A branch may leave a stretch between any two curves. */
+  private leadingTo(last: Edge): Edge[] {
+    const path = [last];
+    const used = new Set(path);
+    for (const { points, values, source } of path) {
       const [x = 0, y = 0] = points;
-      const before = this.edges
-        .within({ x, y, width: 0, height: 0 })
-        .find(
-          (edge) =>
-            edge.values[0] === values[0] && edge.points.at(-2) === x && edge.points.at(-1) === y,
+      for (const edge of this.edges.within({ x, y, width: 0, height: 0 })) {
+        if (used.has(edge) || edge.values[0] !== values[0] || edge.source !== source) continue;
+        const joint = edge.points.findIndex(
+          (each, at) => at > 0 && at % 6 === 0 && each === x && edge.points[at + 1] === y,
         );
-      if (before) path.add(before);
+        if (joint < 0) continue;
+        used.add(edge);
+        path.push({ ...edge, target: "", points: edge.points.slice(0, joint + 2) });
+        break;
+      }
     }
     return path;
   }
@@ -180,4 +184,10 @@ export function holds(outer: Box, x: number, y: number): boolean {
 
 export function centreOf({ x, y, width, height }: Box): [x: number, y: number] {
   return [x + width / 2, y + height / 2];
+}
+
+export function overlap(a: Box, b: Box): boolean {
+  return (
+    a.x <= b.x + b.width && b.x <= a.x + a.width && a.y <= b.y + b.height && b.y <= a.y + a.height
+  );
 }

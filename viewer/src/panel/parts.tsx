@@ -32,6 +32,15 @@ export function Section({ title, count, tools, children }: SectionProps) {
   );
 }
 
+/** A long name that wraps between its steps. */
+export function Path({ text }: { text: string }) {
+  return (
+    <>
+      {text.split(/(?<=[./])(?=\D)/).flatMap((step, at) => (at ? [<wbr key={at} />, step] : step))}
+    </>
+  );
+}
+
 /** Labelled values, without those that are empty. */
 export function Facts({ facts }: { facts: [label: string, value: ComponentChildren][] }) {
   return (
@@ -41,7 +50,7 @@ export function Facts({ facts }: { facts: [label: string, value: ComponentChildr
           value && (
             <div key={label}>
               <dt>{label}</dt>
-              <dd>{value}</dd>
+              <dd>{typeof value === "string" ? <Path text={value} /> : value}</dd>
               {typeof value === "string" && <CopyButton what={label.toLowerCase()} text={value} />}
             </div>
           ),

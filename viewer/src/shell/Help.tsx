@@ -10,7 +10,7 @@ const KEYS = [
   [["/", "Ctrl+F"], "Search"],
   [["Enter", "Shift+Enter"], "Next or previous hit"],
   [["Up", "Down"], "Producer, consumer"],
-  [["Left", "Right"], "Siblings"],
+  [["Left", "Right"], "The card alongside"],
   [["Enter", "Backspace"], "Open a group, go up"],
   [["Shift+Enter"], "Enter a group alone"],
   [["f", "0", "+", "-"], "Fit, actual size, zoom"],

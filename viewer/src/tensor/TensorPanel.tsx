@@ -5,7 +5,15 @@ import { offline } from "../core/offline";
 import type { Stats, TensorHeader, TensorQuestion } from "../core/protocol";
 import { save } from "../core/tasks";
 import { Remarks } from "../panel/ItemPanel";
-import { Facts, ItemLink, Python, quantizationFacts, Section, TensorLinks } from "../panel/parts";
+import {
+  Facts,
+  ItemLink,
+  Path,
+  Python,
+  quantizationFacts,
+  Section,
+  TensorLinks,
+} from "../panel/parts";
 import { Button, Choice, CopyButton } from "../widgets/controls";
 import { Problem, Waiting } from "../widgets/Waiting";
 import { Grid } from "./Grid";
@@ -19,7 +27,9 @@ export function TensorPanel({ header }: { header: TensorHeader }) {
   return (
     <>
       <h2>
-        <span>{header.name}</span>
+        <span>
+          <Path text={header.name} />
+        </span>
         <CopyButton what="name" text={header.name} />
       </h2>
       {header.fault ? <Problem text={header.fault} /> : <Remarks tensor={header.tensor} />}

@@ -38,7 +38,7 @@ export function TableView({ place, noun = "row" }: { place: Place; noun?: string
       {pages.error && <Problem text={pages.error} />}
       {!first && <Waiting answer={answer} label="Reading" />}
       {first && (
-        <div class="table records" style={{ "--count": first.columns.length }}>
+        <div class="table records" style={{ "--others": Math.max(first.columns.length - 1, 1) }}>
           <div class="columns">
             <span>id</span>
             {first.columns.map((name) => (

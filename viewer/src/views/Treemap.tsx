@@ -7,7 +7,7 @@ import { route } from "../core/route";
 import { Icon } from "../widgets/Icon";
 import { tileColours } from "../widgets/marks";
 import { useSize } from "../widgets/scrolling";
-import { labelOf, type Branch } from "./tensorTree";
+import { byName, labelOf, type Branch } from "./tensorTree";
 
 const HEADER = 19;
 const LEVELS = 3;
@@ -120,7 +120,7 @@ function tilesOf(
 function largest(parent: Branch, measure: "bytes" | "elements"): Branch[] {
   const sorted = parent.children
     .filter((each) => each[measure] > 0)
-    .sort((a, b) => b[measure] - a[measure]);
+    .sort((a, b) => b[measure] - a[measure] || byName(a, b));
   if (sorted.length <= MOST_TILES) return sorted;
   const children = sorted.splice(MOST_TILES - 1);
   const sum = (field: "tensors" | "elements" | "bytes") =>
