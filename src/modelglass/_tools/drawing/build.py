@@ -32,18 +32,6 @@ def build_scene(
     _match_widths(spots, cards, lines)
     _make_room_for_arrows(spots, cards, lines, options)
     numbers = {spot: number for number, spot in enumerate(spots)}
-    few_inputs = sum(spot.kind == "input" for spot in spots) <= _MOST_INPUTS_ON_TOP
-    boxes = [
-        Box(
-            card.width,
-            card.height,
-            numbers[spot.parent] if spot.parent else ROOT,
-            frame=spot.kind == "frame",
-            weight=_weight(spot, card),
-            first=spot.kind == "input" and few_inputs,
-        )
-        for spot, card in zip(spots, cards, strict=True)
-    ]
     labels = [_label(line, writer) if options.shapes else None for line in lines]
     if options.direction == "right":
         labels = _changes_only(lines, labels)
@@ -56,12 +44,10 @@ def build_scene(
         )
         for line, label in zip(lines, labels, strict=True)
     ]
-    found = arrange(boxes, wires, right=options.direction == "right")
+    found = arrange(_boxes(numbers, cards), wires, right=options.direction == "right")
     placed = [
-        Card(
-            card.id, card.kind, *box, *card[6:10], spot.parent.id if spot.parent else "", *card[11:]
-        )
-        for spot, card, box in zip(spots, cards, found.boxes, strict=True)
+        card._replace(x=x, y=y, width=w, height=h, parent=spot.parent.id if spot.parent else "")
+        for spot, card, (x, y, w, h) in zip(spots, cards, found.boxes, strict=True)
     ]
     others = [tuple(line.others) for line in lines]
     edges = [
@@ -95,6 +81,21 @@ def _changes_only(lines: list[Line], labels: list[Label | None]) -> list[Label |
     both = list(zip(lines, labels, strict=True))
     given = {(target, label.text) for line, label in both if label for target in line.targets}
     return [None if label and (line.source, label.text) in given else label for line, label in both]
+
+
+def _boxes(numbers: dict[Spot, int], cards: list[Card]) -> list[Box]:
+    few_inputs = sum(spot.kind == "input" for spot in numbers) <= _MOST_INPUTS_ON_TOP
+    return [
+        Box(
+            card.width,
+            card.height,
+            numbers[spot.parent] if spot.parent else ROOT,
+            frame=spot.kind == "frame",
+            weight=_weight(spot, card),
+            first=spot.kind == "input" and few_inputs,
+        )
+        for spot, card in zip(numbers, cards, strict=True)
+    ]
 
 
 def _weight(spot: Spot, card: Card) -> int:

@@ -25,7 +25,7 @@ _TELLING = re.compile(
 _CLERICAL = re.compile(
     r"^_|(?-i:^T[a-z]*$)|(^|[_.])(name|doc|doc_string|metadata|namespace|stack_trace|location|loc)s?$"
     r"|^(training|trainable|dtype|version|verbose|n_jobs)$|initializer|^pkg\.|_props$"
-    r"|^control_inputs$|^(eps|epsilon|momentum|use_bias|with_?bias|center|data_format|copy|stash_type)$",
+    r"|cudnn|tf32|^control_inputs$|^(eps|epsilon|momentum|use_bias|with_?bias|center|data_format|copy|stash_type)$",
     re.IGNORECASE,
 )
 _USUALLY_ONE = re.compile(r"stride|dilation|group|multiplier|^(alpha|beta)$", re.IGNORECASE)
@@ -34,7 +34,7 @@ _TELLS_WHEN_ZERO = re.compile(
     re.IGNORECASE,
 )
 _HALVES = {"_h": "_w", "_y": "_x", "_height": "_width", "H": "W"}
-_UNSET = frozenset({"", "none", "notset", "linear", "default"})
+_UNSET = frozenset({"", "none", "notset", "unset", "linear", "default"})
 
 
 class Rows:

@@ -11,9 +11,12 @@ ROOT = -1
 MARGIN = 16
 _PADDING = 12
 _BETWEEN_PORTS = 16
-_EFFORT = 150_000
-_MOST_PARTS_WITH_EFFORT = 20_000
-"""Once this many boxes and ends of wires are solved, the rest are only tidied. Repeats count once."""
+_MOST_EFFORT = 150_000
+_EFFORT_PER_PART = 100
+"""A part is a box or an end of a wire."""
+_MOST_PARTS = 15_000
+_OUTERMOST = 8
+"""Once that many parts are solved, only this many more frames get effort. Repeats count once."""
 
 
 class Box(NamedTuple):
@@ -95,18 +98,26 @@ def arrange(boxes: Sequence[Box], wires: Sequence[Wire], *, right: bool = False)
             levels[number] = _Level()
     for number, wire in enumerate(wires):
         _thread(number, wire, boxes, levels)
-    count = 0
+    _solve(levels, boxes, wires, right)
+    arrangement = _assemble(boxes, levels, right)
+    return arrangement.turned() if right else arrangement
+
+
+def _solve(
+    levels: dict[int, _Level], boxes: Sequence[Box], wires: Sequence[Wire], right: bool
+) -> None:
     solved: dict[Hashable, Plan] = {}
-    for frame, level in reversed(levels.items()):
+    total = 0
+    for place, (frame, level) in reversed(list(enumerate(levels.items()))):
         blocks = tuple(_block(boxes[c], levels.get(c), right) for c in level.children)
         question = blocks, _nets(level, levels, wires, right), _margins(frame, boxes, right)
         if (plan := solved.get(question)) is None:
-            count += len(blocks) + sum(map(len, level.wires.values()))
-            effort = _EFFORT if count <= _MOST_PARTS_WITH_EFFORT else 0
+            parts = len(blocks) + sum(map(len, level.wires.values()))
+            total += parts
+            affordable = total <= _MOST_PARTS or place < _OUTERMOST
+            effort = min(parts * _EFFORT_PER_PART, _MOST_EFFORT) if affordable else 0
             plan = solved[question] = lay_out(*question, effort)
         level.plan = plan
-    arrangement = _assemble(boxes, levels, right)
-    return arrangement.turned() if right else arrangement
 
 
 def _thread(number: int, wire: Wire, boxes: Sequence[Box], levels: dict[int, _Level]) -> None:
