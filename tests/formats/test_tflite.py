@@ -99,3 +99,12 @@ def test_signatures_and_dynamic_sizes():
 
 def test_work_is_counted():
     assert modelglass.summarize(FOLDER / "per_channel.tflite").macs == 32**3
+
+
+@pytest.mark.parametrize(("op", "passes"), [("ethos-u", True), ("Mine", False)])
+def test_nothing_needs_to_give_the_scratch_memory_of_an_ethos_u(op, passes):
+    tensors = [{0: ints(2), 2: ("I", 1), 3: "commands"}, {3: "scratch"}, {3: "fast"}, {3: "y"}]
+    graph = {0: tensors, 2: ints(3), 3: [{1: ints(0, 0, 1, 2), 2: ints(3)}]}
+    buffers = [{}, {0: np.ones(2, "float32").tobytes()}]
+    root = {0: ("I", 3), 1: [{0: ("b", 32), 1: op}], 2: [graph], 4: buffers}
+    assert modelglass.check(flatbuffer(root, b"TFL3")).passed == passes

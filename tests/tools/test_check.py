@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -92,3 +93,12 @@ def public_models():
 @pytest.mark.parametrize("path", list(public_models()), ids=lambda path: path.name)
 def test_a_published_model_passes_unless_its_weights_were_left_behind(path):
     assert [f for f in faults(path) if f[0] == "error" and f[1] not in ABSENT_WEIGHTS] == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["bigdl/split_weights.bigdl", "caffe/v1.prototxt", "darknet/fork.cfg", "ncnn/int8.param"],
+)
+def test_a_graph_that_is_ordinarily_published_alone_passes_with_a_warning(name, tmp_path):
+    found = faults(shutil.copy(FIXTURES / name, tmp_path))
+    assert [each[:2] for each in found] == [("warning", "missing-data")]

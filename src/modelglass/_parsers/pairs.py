@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from modelglass._core import FormatError
+from modelglass._core import FormatError, Missing
 from modelglass._io import Source
 
 
@@ -29,3 +29,11 @@ def find_partner(source: Source, names: Iterable[str]) -> Source | None:
         return open_partner(source, names)
     except FormatError:
         return None
+
+
+def optional_weights(source: Source, name: str) -> Source | Missing:
+    """For a format whose graph is written, and often published, without its weights."""
+    try:
+        return open_partner(source, [name])
+    except FormatError as error:
+        return Missing(str(error), severity="warning")

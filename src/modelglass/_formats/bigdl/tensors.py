@@ -111,7 +111,8 @@ class Tensors:
             found = find_weights(self._source, identity)
             if found is None:
                 stem = os.path.splitext(self._source.name)[0] or "NAME"
-                self._absent = Missing(f"the weight file is missing; put it here as {stem}.bin")
+                reason = f"the weight file is missing; put it here as {stem}.bin"
+                self._absent = Missing(reason, severity="warning")
             else:
                 name, self._weight_file = found
                 self._absent = Missing(f"{name} is truncated, or lacks this tensor's storage")

@@ -11,7 +11,7 @@ from modelglass._formats.darknet.cfg import NET_SECTIONS, read_sections
 from modelglass._formats.darknet.layers import Layer, input_shape
 from modelglass._formats.darknet.weights import read_weights
 from modelglass._io import Source
-from modelglass._parsers.pairs import find_partner, open_partner, stem_of
+from modelglass._parsers.pairs import find_partner, optional_weights, stem_of
 from modelglass._parsers.salvage import salvaging
 from modelglass._parsers.unindexed import Weights, attach
 
@@ -38,10 +38,7 @@ def read(source: Source) -> Model:
 def _files(source: Source) -> tuple[Source, Source | Missing]:
     stem = stem_of(source)
     if b"\0" not in source.peek(0, 16):
-        try:
-            return source, open_partner(source, [f"{stem}.weights"])
-        except FormatError as error:
-            return source, Missing(str(error))
+        return source, optional_weights(source, f"{stem}.weights")
     definition = find_partner(source, [f"{stem}.cfg", f"{_SNAPSHOT.sub('', stem)}.cfg"])
     if definition is None:
         raise FormatError(

@@ -3,11 +3,11 @@
 Specification: https://github.com/Tencent/ncnn/wiki/param-and-model-file-structure
 """
 
-from modelglass._core import FormatError, Graph, Missing, Model, Namespace, Node, Shape, code_entry
+from modelglass._core import Graph, Missing, Model, Namespace, Node, Shape, code_entry
 from modelglass._formats.ncnn import param
 from modelglass._formats.ncnn.weights import read_weights
 from modelglass._io import Source
-from modelglass._parsers.pairs import find_partner, open_partner, stem_of
+from modelglass._parsers.pairs import find_partner, optional_weights, stem_of
 from modelglass._parsers.scopes import place_with_consumers, scope_of
 from modelglass._parsers.unindexed import Weights, attach
 
@@ -38,10 +38,7 @@ def _files(source: Source) -> tuple[Source, Source | Missing]:
     names = [f"{stem}.param", f"{stem}.param.bin"]
     if not param.is_param(source) and (definition := find_partner(source, names)):
         return definition, source
-    try:
-        return source, open_partner(source, [f"{stem}.bin"])
-    except FormatError as error:
-        return source, Missing(str(error))
+    return source, optional_weights(source, f"{stem}.bin")
 
 
 def _add(graph: Graph, values: Namespace, layer: param.Layer, weights: Weights) -> None:

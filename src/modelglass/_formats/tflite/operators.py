@@ -14,6 +14,7 @@ from modelglass._parsers.scopes import scope_of
 from modelglass._parsers.strings import text_or_bytes
 
 _MAX_OPTION_BYTES = 1 << 16  # More is a compiled program or weights, and stays in the file.
+_ETHOS_U_SCRATCH = slice(2, 4)  # Working memory, after the command stream and the weights.
 _CALLEES = ("decomposition_subgraph_index", "subgraph")
 _SUBGRAPH_LISTS = ("branch_subgraph_indices", "called_computations")
 _SYSTEM_OP = re.compile(
@@ -59,6 +60,9 @@ class Operators:
         is_basic = node.attributes.get("kernel_type") == "BASIC"
         node.input_labels = BASIC_LSTM_LABELS if is_basic else INPUT_LABELS.get(op, ())
         node.category = category_of(op.removeprefix("Flex").removeprefix("STABLEHLO_"))
+        if op == "ethos-u":
+            for scratch in filter(None, node.inputs[_ETHOS_U_SCRATCH]):
+                scratch.attributes = (scratch.attributes or {}) | {"is_variable": True}
         if is_custom:
             self._note_code(op, node)
         elif op == "STABLEHLO_CUSTOM_CALL":
