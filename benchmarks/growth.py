@@ -31,6 +31,8 @@ def main() -> None:
             words = [
                 word.replace("{}", str(folder / f"{stem}-{times}")) for word in command.split()
             ]
+            if times == 1:
+                measure([*MODELGLASS, *words])  # To compile the bytecode.
             cost = best(measure([*MODELGLASS, *words]) for _ in range(given.rounds))
             cells.append(f"{cost.wall_seconds:.2f} / {cost.peak_megabytes:,.0f}")
         shown = command.replace(" {}.csv", " OUT.csv").replace(" {}", "")

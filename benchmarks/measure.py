@@ -15,6 +15,9 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 MODELGLASS = [sys.executable, "-m", "modelglass"]
 
+# A first run that is not timed then leaves each side with compiled bytecode, as pip does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Cost(NamedTuple):
     cpu_seconds: float
