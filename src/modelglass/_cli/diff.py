@@ -87,7 +87,9 @@ def _record(changes: Changes[Any]) -> dict[str, object]:
 
 
 def _fields(change: Change | NodeChange | TensorChange) -> dict[str, object]:
-    return {name: number(item) for name, item in dataclasses.asdict(change).items()}
+    if isinstance(change, NodeChange):
+        return dataclasses.asdict(change)
+    return {name: number(getattr(change, name)) for name in change.__dataclass_fields__}
 
 
 def _lines(result: Diff, old: Model, new: Model, limit: int | None) -> Iterator[str]:

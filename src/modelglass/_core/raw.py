@@ -60,9 +60,11 @@ def in_stored_order(tensor: Tensor) -> Tensor:
 
     Any other tensor is returned as it is. Equal strides are put back in the same way.
     """
-    steps = tensor._strides or ()
+    steps = tensor._strides
+    if steps is None or tensor.quantization:
+        return tensor
     axes = sorted(range(len(steps)), key=lambda axis: -steps[axis])
-    if tensor.quantization or axes == sorted(axes):
+    if axes == sorted(axes):
         return tensor
     twin = renamed(tensor, tensor.name)
     twin.shape, twin._strides = (tuple(each[at] for at in axes) for each in (tensor.shape, steps))

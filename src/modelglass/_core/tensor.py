@@ -90,7 +90,7 @@ class Tensor:
         shape, strides = self.shape, self._strides
         if len(shape) > _MAX_RANK:
             return f"a shape of {len(shape):,} dimensions cannot be read"
-        if shape and (min(shape) < 0 or math.prod(n or 1 for n in shape) >> 60):
+        if shape and (min(shape) < 0 or math.prod(filter(None, shape)) >> 60):
             return "the shape has a negative or impossibly large size"
         if strides is None:
             return None
@@ -108,7 +108,8 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         """Bytes as stored."""
-        return self._storage.size(self.dtype, min(self.size, self._span()))
+        elements = self.size if self._strides is None else min(self.size, self._span())
+        return self._storage.size(self.dtype, elements)
 
     def numpy(self) -> NDArray[Any]:
         """Read the whole tensor as a read-only array, in logical order.
@@ -167,7 +168,8 @@ class Tensor:
 
 def fault_of(tensor: Tensor) -> Fault | None:
     """Why the values cannot be read, as far as can be told without reading them."""
-    needed = tensor._offset + tensor._span() if tensor.size else 0
+    span = tensor._span()
+    needed = tensor._offset + span if span else 0
     return tensor._storage.fault(tensor.dtype, needed, exact=tensor._strides is None)
 
 

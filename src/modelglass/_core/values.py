@@ -39,11 +39,14 @@ def box_reader(tensor: Tensor, form: Form) -> Callable[[Box], Array]:
     _check_readable(tensor)
     read = tensor._storage.reader(tensor.dtype)
     _check_readable(tensor)  # Some storages know their length only once they are decoded.
-    strides = _c_strides(tensor.shape) if tensor._strides is None else tensor._strides
+    shape, strides = tensor.shape, tensor._strides
     dequantize = dequantizer(tensor, _parameter) if form == "real" else None
 
     def read_box(box: Box) -> Array:
-        array = _gather(read, tensor._offset, box, strides)
+        if strides is None and tuple(map(len, box)) == shape and 0 not in shape:
+            array = read(tensor._offset, math.prod(shape)).reshape(shape)
+        else:
+            array = _gather(read, tensor._offset, box, strides or _c_strides(shape))
         if form == "own":
             return as_own_dtype(array, tensor.dtype)
         if form != "bits":
@@ -73,8 +76,11 @@ def boxes(shape: Sequence[int], elements: int) -> Iterator[Box]:
 
 def chunks(tensor: Tensor, form: Form = "real", elements: int = CHUNK_ELEMENTS) -> Iterator[Array]:
     """Stream every element in logical order, as flat arrays. Equal shapes give equal chunks."""
-    read = box_reader(tensor, form)
-    _check_expansion(tensor, tensor.size)
+    read, size = box_reader(tensor, form), tensor.size
+    _check_expansion(tensor, size)
+    if 0 < size <= elements:
+        yield read([range(n) for n in tensor.shape]).reshape(-1)
+        return
     # A transposed view is gathered in large pieces, since each piece sweeps the whole storage.
     scattered = tensor._strides not in (None, _c_strides(tensor.shape))
     pieces = boxes(tensor.shape, elements)
@@ -219,18 +225,28 @@ def _gather(
 
 
 def _fill(out: Array, read: Callable[[int, int], Array], offset: int, steps: list[int]) -> None:
-    """Read the span that covers `out` if little of it is wasted; otherwise halve the job."""
+    """Read the span that covers `out`, or its runs if they lie far apart, or halve the job."""
     moving = sorted((steps[axis], axis) for axis, n in enumerate(out.shape) if n > 1)
     span, widest_gap = 1, 0
     for step, axis in moving:
         widest_gap = max(widest_gap, step - span)
         span += (out.shape[axis] - 1) * step
     if span <= _MAX_SPAN_ELEMENTS and (span <= 4 * out.size or widest_gap <= _MAX_GAP_ELEMENTS):
-        flat = np.ascontiguousarray(read(offset, span))
-        out[...] = as_strided(flat, out.shape, [step * flat.itemsize for step in steps])
+        out[...] = _strided(read(offset, span), out.shape, steps)
         return
     step, axis = moving[-1]
-    half = out.shape[axis] // 2
+    count = out.shape[axis]
+    run = span - (count - 1) * step
+    if step - run > _MAX_GAP_ELEMENTS and count * run <= min(4 * out.size, CHUNK_ELEMENTS):
+        runs = [read(offset + index * step, run) for index in range(count)]
+        packed = [*steps[:axis], run, *steps[axis + 1 :]]
+        out[...] = _strided(np.concatenate(runs), out.shape, packed)
+        return
+    half = count // 2
     lead = (slice(None),) * axis
     _fill(out[(*lead, slice(half))], read, offset, steps)
     _fill(out[(*lead, slice(half, None))], read, offset + half * step, steps)
+
+
+def _strided(flat: Array, shape: Sequence[int], steps: Sequence[int]) -> Array:
+    return as_strided(np.ascontiguousarray(flat), shape, [step * flat.itemsize for step in steps])

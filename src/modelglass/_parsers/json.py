@@ -41,17 +41,18 @@ def expect(value: object, kind: type[T], what: str) -> T:
 
 def get(mapping: object, key: str, kind: type[T], default: T = _REQUIRED) -> T:
     """`mapping[key]` as a `kind`. With a default, the key may be absent or null."""
-    value = expect(mapping, dict, f"what holds {key!r}").get(key)
+    holder = mapping if type(mapping) is dict else expect(mapping, dict, f"what holds {key!r}")
+    value = holder.get(key)
     if value is None:
         if default is _REQUIRED:
             raise FormatError(f"the key {key!r} is missing")
         return default
-    return expect(value, kind, repr(key))
+    return value if type(value) is kind else expect(value, kind, repr(key))
 
 
 def get_list(mapping: object, key: str, kind: type[T], *, required: bool = False) -> list[T]:
     """`mapping[key]` as a list of `kind`. An absent one is empty."""
     items: list[Any] = get(mapping, key, list, _REQUIRED if required else [])
-    if all(type(item) is kind for item in items):
+    if set(map(type, items)) <= {kind}:
         return items
     return [expect(item, kind, f"each of {key!r}") for item in items]

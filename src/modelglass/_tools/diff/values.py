@@ -3,9 +3,8 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -17,35 +16,47 @@ from modelglass._tools.diff.data import DataComparer
 
 _HEAD_ELEMENTS = 1 << 10
 _NUMBERS = "biufc"
+_LEAST_EXPONENT = -1074
 
 
 @dataclass(slots=True)
 class Distance:
-    """Sums of products are fractions, which hold what would overflow a float."""
+    """The sums of products are of values divided by `2**exponent`, so that they fit a float."""
 
     differing: int = 0
     special: int = 0
     """Elements that became, or stopped being, NaN or infinite."""
     numeric: bool = True
     max_abs: float = 0.0
-    old_old: Fraction = Fraction()
-    old_new: Fraction = Fraction()
-    new_new: Fraction = Fraction()
-    gap_gap: Fraction = Fraction()
+    exponent: int = _LEAST_EXPONENT
+    old_old: float = 0.0
+    old_new: float = 0.0
+    new_new: float = 0.0
+    gap_gap: float = 0.0
 
     @property
     def relative_l2(self) -> float:
         if not self.old_old:
             return math.inf if self.gap_gap else 0.0
-        ratio = self.gap_gap / self.old_old
-        return math.sqrt(ratio) if ratio < 1 << 1000 else math.inf
+        return math.sqrt(self.gap_gap) / math.sqrt(self.old_old)
 
     @property
     def cosine(self) -> float | None:
         if not (self.old_old and self.new_new):
             return None
-        size = math.sqrt(min(self.old_new**2 / (self.old_old * self.new_new), Fraction(1)))
-        return size if self.old_new >= 0 else -size
+        square = (self.old_new / self.old_old) * (self.old_new / self.new_new)
+        return math.copysign(math.sqrt(min(square, 1.0)), self.old_new)
+
+    def add_products(self, products: Iterable[float], exponent: int) -> None:
+        """Add to the four sums, in their order above, in the larger of the two units."""
+        common = max(self.exponent, exponent)
+        sums = self.old_old, self.old_new, self.new_new, self.gap_gap
+        self.old_old, self.old_new, self.new_new, self.gap_gap = (
+            math.ldexp(held, 2 * (self.exponent - common))
+            + math.ldexp(new, 2 * (exponent - common))
+            for held, new in zip(sums, products, strict=True)
+        )
+        self.exponent = common
 
 
 def distance(
@@ -119,15 +130,14 @@ def _add_numbers(
 
 
 def _add_products(total: Distance, old: Array, new: Array, gap: Array) -> None:
-    squares, unit = (dot(old, old), dot(new, new)), Fraction(1)
+    squares, exponent = (dot(old, old), dot(new, new)), 0
     if not 1e-200 < max(squares) < 1e200:
-        exponent = safe_exponent(float(np.abs([old, new]).max(initial=0)))
+        if not (old.any() or new.any()):
+            return
+        exponent = safe_exponent(float(np.abs([old, new]).max()))
         old, new = np.ldexp(old, -exponent), np.ldexp(new, -exponent)
-        squares, unit, gap = (dot(old, old), dot(new, new)), Fraction(4) ** exponent, new - old
-    total.old_old += Fraction(squares[0]) * unit
-    total.new_new += Fraction(squares[1]) * unit
-    total.old_new += Fraction(dot(old, new)) * unit
-    total.gap_gap += Fraction(dot(gap, gap)) * unit
+        squares, gap = (dot(old, old), dot(new, new)), new - old
+    total.add_products((squares[0], dot(old, new), squares[1], dot(gap, gap)), exponent)
 
 
 def _differing_items(before: Array, after: Array) -> int:
