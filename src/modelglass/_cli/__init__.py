@@ -5,11 +5,13 @@ and `run(arguments)`, which returns the exit code.
 """
 
 import argparse
+import gc
 import importlib
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import NoReturn
 
 import modelglass
@@ -46,6 +48,7 @@ _NEGATED_TERMS = ("-op:", "-domain:", "-name:", "-scope:", "-attr:", "-dtype:", 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    gc.set_threshold(100_000)  # Commands make many objects, and few cycles.
     terminal.prepare()
     # No command multiplies matrices, and idle BLAS threads spin as NumPy is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -127,9 +130,14 @@ class _Parser(argparse.ArgumentParser):
             prog,
             description=description,
             epilog=_examples(examples),
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            # Every argument makes a formatter, and one with no width imports shutil to get it.
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=78),
             allow_abbrev=False,  # Or a new flag could break a script.
         )
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         raise Error(f"{message}; see `{self.prog} --help`")

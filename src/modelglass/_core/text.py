@@ -5,13 +5,15 @@ import re
 import struct
 from collections.abc import Sequence
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 _DIGITS = re.compile(r"([0-9]{1,18})")
 
 
 def printable(text: str) -> str:
     """Spell out what could steer a terminal, reorder a line or break XML."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    if text.isprintable():
+        return text
+    return re.sub(_UNPRINTABLE, lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def shorten(text: str, length: int) -> str:

@@ -25,7 +25,7 @@ _MANY = 1000  # Longer lists are converted as they are written.
 _MAX_VALUES = 64
 _MAX_BINARY_BYTES = 4096
 _LARGE = object()
-_dumps = json.JSONEncoder(allow_nan=False).encode
+_dumps = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def jsonable(item: object, at: str = "#") -> Any:
