@@ -39,7 +39,10 @@ def gather_glue(parts: list[Part], wiring: Wiring) -> list[Part]:
             for number in cluster:
                 result[number] = None
             result[start] = joined("block", _label(ops, wiring), ops)
-    return [part for part in result if part is not None]
+    gathered = [part for part in result if part is not None]
+    if len(gathered) == len(parts):
+        return parts
+    return [gathered[number] for number in narrow_order(part_feeds(gathered, wiring))]
 
 
 def _is_work(index: int, wiring: Wiring) -> bool:

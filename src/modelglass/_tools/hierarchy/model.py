@@ -13,6 +13,7 @@ from modelglass._core.text import printable, shorten
 from modelglass._tools.hierarchy.items import Item, Shared, Site
 from modelglass._tools.hierarchy.totals import Totals, totals_of
 from modelglass._tools.hierarchy.tracing import Way, trace
+from modelglass._tools.roles import parameter_counts
 
 _NUMBER = "([0-9]{1,9})"
 _ROOT = re.compile(f"r{_NUMBER}")
@@ -98,7 +99,7 @@ class Hierarchy:
 
     def totals(self, item: Item) -> Totals:
         if item not in self._totals:
-            self._totals[item] = totals_of(item)
+            self._totals[item] = totals_of(item, self._parameters)
         return self._totals[item]
 
     def boundary(self, item: Item) -> tuple[list[str], list[str]]:
@@ -132,6 +133,10 @@ class Hierarchy:
             return trace(found[0], [], [found[1]], way)
         item = self.item(id)
         return trace(item.site, item.members, [], way) if item else set()
+
+    @cached_property
+    def _parameters(self) -> dict[Tensor, int | None]:
+        return parameter_counts(self.model)
 
     @cached_property
     def _keys(self) -> dict[Tensor, str]:

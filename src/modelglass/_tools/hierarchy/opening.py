@@ -12,6 +12,8 @@ from modelglass._tools.hierarchy.items import Item, Site
 
 _FIRST_SCREEN = 20
 """Cards that can be read without zooming in."""
+_ROOMY_SCREEN = 14
+"""Cards that fit with the inputs and outputs in view."""
 _CROWDED_SCREEN = 32
 """Still better than a handful of closed boxes."""
 _ENOUGH_CARDS = 6
@@ -47,7 +49,7 @@ def default_open(root: Item) -> set[str]:
             break
         shown = item.children[0] if item.kind == "stack" else item
         after = cards + len(shown.children) - 1
-        limit = _FIRST_SCREEN if cards >= _ENOUGH_CARDS else _CROWDED_SCREEN
+        limit = _ROOMY_SCREEN if cards >= _ENOUGH_CARDS else _CROWDED_SCREEN
         if shown.kind != "op" and (after <= limit or cards <= 2):
             opened.add(shown.id)
             cards = after

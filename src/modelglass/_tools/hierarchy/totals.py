@@ -1,7 +1,7 @@
 """What a group holds."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from modelglass._core.data import SCALARS, find
@@ -15,10 +15,12 @@ SHORT_CONSTANT = 8
 class Totals(NamedTuple):
     """Folded constants are not among the nodes. A function or a tied weight counts once.
 
-    `parameters` leaves out constants that are settings rather than weights, such as an axis.
+    `elements` leaves out constants that are settings, such as an axis. `parameters` counts as the
+    summary does: without masks, buffers, scales or optimiser state.
     """
 
     nodes: int
+    elements: int
     parameters: int
     nbytes: int
     ops: dict[str, int]
@@ -27,7 +29,8 @@ class Totals(NamedTuple):
     """Largest first."""
 
 
-def totals_of(item: Item) -> Totals:
+def totals_of(item: Item, parameters: Mapping[Tensor, int | None]) -> Totals:
+    """`parameters` says how many each tensor holds."""
     ops: Counter[str] = Counter()
     found: dict[Tensor, None] = {}
     entered: set[int] = set()
@@ -49,9 +52,11 @@ def totals_of(item: Item) -> Totals:
     for tensor in found:
         distinct.setdefault((extent_of(tensor), tensor.size), (tensor.nbytes, tensor))
     sized = sorted(distinct.values(), key=lambda pair: -pair[0])
+    counts = [parameters.get(tensor, 0) for _, tensor in sized]
     return Totals(
         nodes=ops.total(),
-        parameters=sum(tensor.size for _, tensor in sized if not is_setting(tensor)),
+        elements=sum(tensor.size for _, tensor in sized if not is_setting(tensor)),
+        parameters=0 if None in counts else sum(filter(None, counts)),
         nbytes=sum(nbytes for nbytes, _ in sized),
         ops=dict(ops.most_common()),
         tensors=[tensor for _, tensor in sized],

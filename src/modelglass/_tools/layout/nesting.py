@@ -11,6 +11,8 @@ ROOT = -1
 MARGIN = 16
 _PADDING = 12
 _BETWEEN_PORTS = 16
+_BUTTON = 26
+"""Room at the right of a frame's header, for the page's button that closes it."""
 _MOST_EFFORT = 150_000
 _EFFORT_PER_PART = 100
 """A part is a box or an end of a wire."""
@@ -204,8 +206,8 @@ def _margins(frame: int, boxes: Sequence[Box], right: bool) -> Margins:
         return Margins(MARGIN, MARGIN, MARGIN)
     width, header = boxes[frame].width, boxes[frame].height + 4
     if right:
-        return Margins(_PADDING, header, _PADDING, least_height=width)
-    return Margins(header, _PADDING, _PADDING, clear=width)
+        return Margins(_PADDING, header, _PADDING, least_height=width + _BUTTON)
+    return Margins(header, _PADDING, _PADDING, clear=width, button=_BUTTON)
 
 
 def _assemble(boxes: Sequence[Box], levels: dict[int, _Level], right: bool) -> Arrangement:

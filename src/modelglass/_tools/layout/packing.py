@@ -16,12 +16,13 @@ _NARROWEST_ROW = 760
 
 
 class Margins(NamedTuple):
-    """No line enters the top within `clear` of the left, where a title may be."""
+    """No line enters the top within `clear` of the left or `button` of the right."""
 
     top: int
     left: int
     rest: int
     clear: int = 0
+    button: int = 0
     least_height: int = 0
 
 
@@ -41,7 +42,8 @@ def lay_out(blocks: Sequence[Block], nets: Sequence[Net], margins: Margins, effo
         _copy(part, piece, x, y, plan)
         plan.width = max(plan.width, x + part.width + margins.rest)
         plan.height = max(plan.height, y + part.height + (0 if part.outlets else margins.rest))
-    plan.width = max(plan.width, margins.clear, margins.left + margins.rest)
+    header = max([margins.clear, *plan.inlets.values()]) + margins.button
+    plan.width = max(plan.width, header, margins.left + margins.rest)
     plan.height = max(plan.height, margins.least_height, margins.top + margins.rest)
     heavy = [n for n, part in enumerate(parts) if 2 * part.weight > plan.weight or not parts[1:]]
     plan.axis = corners[heavy[0]][0] + parts[heavy[0]].axis if len(heavy) == 1 else plan.width // 2
