@@ -157,7 +157,7 @@ def _kind(item: Data) -> str:
     if type(item) in SCALARS or _is_short_list(item):
         return "number"
     kinds = {Tensor: "tensor", Graph: "graph", Table: "table", Object: "object"}
-    return kinds.get(type(item), "container")
+    return next((kind for each, kind in kinds.items() if isinstance(item, each)), "container")
 
 
 def _is_short_list(item: Data) -> bool:

@@ -23,10 +23,10 @@ from modelglass._viewer.document import Document, Json, remembered
 from modelglass._viewer.question import Question
 
 if TYPE_CHECKING:
+    from modelglass._tools.check import CheckReport
     from modelglass._tools.scan import Import
 
 _MAX_LISTED = 1000
-_BADGES = {"nan": "nan", "inf": "inf", "all-zero": "zeros", "missing-data": "missing"}
 _SCAN_BADGES = {"dangerous": "code", "review": "review"}
 
 
@@ -44,7 +44,7 @@ def _findings(document: Document, values: bool, *, progress: Progress | None) ->
     known_stats(document).update(
         {(model.tensors[key], False): stats for key, stats in report.stats.items()}
     )
-    tensor_badges = _tensor_badges(document, report.findings)
+    tensor_badges = _tensor_badges(document, report)
     return {
         "checked": values,
         "findings": [_listed(document, each) for each in report.findings[:_MAX_LISTED]],
@@ -90,19 +90,19 @@ def _items_about(document: Document, subject: str) -> list[Item]:
     return [item] if item else []
 
 
-def _tensor_badges(document: Document, found: list[Finding]) -> dict[int, list[str]]:
-    """Zeros are marked even where they are no fault, as in a bias: the user asks to see them."""
-    numbers = tensor_numbers(document)
-    badges = {
-        number: ["missing"]
-        for number, (_, tensor) in enumerate(tensor_list(document))
-        if (fault := fault_of(tensor)) and fault.code in ("missing-data", "truncated")
-    }
-    for finding in found:
-        badge = _BADGES.get(finding.code, "fault" if finding.severity == "error" else "")
-        number = numbers.get(finding.subject)
-        if badge and number is not None and "missing" not in badges.get(number, ()):
-            badges.setdefault(number, []).append(badge)
+def _tensor_badges(document: Document, report: CheckReport) -> dict[int, list[str]]:
+    """Zeros and infinities are marked even where they are no fault, as in a bias or a mask."""
+    faulty = {each.subject for each in report.findings if each.severity == "error"}
+    badges: dict[int, list[str]] = {}
+    for number, (key, tensor) in enumerate(tensor_list(document)):
+        kinds = []
+        if (fault := fault_of(tensor)) and fault.code in ("missing-data", "truncated"):
+            kinds = ["missing"]
+        elif stats := report.stats.get(key):
+            tests = {"nan": stats.nan, "inf": stats.inf, "zeros": stats.zeros == stats.count > 1}
+            kinds = [kind for kind, holds in tests.items() if holds]
+        if kinds or key in faulty:
+            badges[number] = kinds or ["fault"]
     return badges
 
 

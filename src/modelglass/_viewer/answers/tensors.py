@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from modelglass._core import FormatError, Quantization, Tensor
 from modelglass._core.dtypes import DTYPES
+from modelglass._core.model import has_computation
 from modelglass._core.tensor import Extent, extent_of, fault_of
 from modelglass._core.text import number_text, shape_text
 from modelglass._tools.progress import Meter, Progress
@@ -72,6 +73,7 @@ def header(question: Question) -> Json:
     document = question.document
     key, tensor = tensor_asked(question)
     fault, extent, quantization = fault_of(tensor), extent_of(tensor), tensor.quantization
+    users = tensor_users(document).get(tensor, []) if has_computation(document.model) else []
     in_a_file = isinstance(extent.home, str) and extent.home in document.model.files
     return tensor_link(document, tensor) | {
         "name": shown(key),
@@ -86,7 +88,7 @@ def header(question: Question) -> Json:
         "sharing": [
             tensor_link(document, each) for each in _sharing(document, tensor)[:_MAX_LINKS]
         ],
-        "users": [link(item) for item in tensor_users(document).get(tensor, [])[:_MAX_LINKS]],
+        "users": [link(item) for item in users[:_MAX_LINKS]],
         "python": f"{opening_code(document)}\narray = model.tensors[{key!r}].numpy()",
     }
 
