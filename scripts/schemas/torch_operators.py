@@ -24,9 +24,11 @@ def kind(argument: Any) -> str:
     name = str(argument.type).removeprefix("Optional[")
     if name.startswith("List"):
         return "l"
-    if name.startswith(("int", "float", "bool", "number", "complex")):
+    if name.startswith("bool"):
+        return "b"
+    if name.startswith(("int", "float", "number", "complex")):
         return "n"
-    return "s" if name.startswith("str") else "t"
+    return "s" if name.startswith(("str", "Device")) else "t"
 
 
 def overload(schema: Any) -> str:

@@ -110,6 +110,19 @@ def test_an_attribute_may_be_named_by_a_python_keyword():
         assert list(node.attributes.values()) == [2.5, "lambda"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "attributes"),
+    [
+        ("6", {"dtype": "float32"}),
+        ("True", {"non_blocking": True}),
+        ('"cpu", 4', {"device": "cpu", "dtype": "int64"}),
+    ],
+)
+def test_arguments_are_named_by_the_overload_that_fits(arguments, attributes):
+    with modelglass.open(script_file(forward(f"return torch.to(x, {arguments})"))) as model:
+        assert next(model.nodes()).attributes == attributes
+
+
 def test_an_attribute_that_was_set_is_no_longer_the_stored_one():
     source = forward(
         "self.state = torch.relu(x)",

@@ -230,6 +230,14 @@ def test_the_packed_weights_of_a_quantised_module(save):
         np.testing.assert_array_equal(weight.dequantize(), module[0].weight().dequantize())
 
 
+def test_the_dtypes_of_torchscript():
+    for name in ["uint8", "int8", "int16", "int32", "int64", "float16", "float64", "complex64", "bool", "bfloat16"]:
+        dtype = getattr(torch, name)
+        traced = torch.jit.trace(lambda x: x.to(dtype), CUBE)  # noqa: B023
+        with modelglass.open(traced.save_to_buffer()) as model:
+            assert next(model.nodes()).attributes["dtype"] == name
+
+
 def test_a_package_and_the_source_that_it_carries():
     module, file = nn.Sequential(nn.Linear(2, 2)), io.BytesIO()
     with torch.package.PackageExporter(file) as exporter:

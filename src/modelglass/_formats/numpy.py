@@ -50,7 +50,7 @@ def _read_members(archive: Archive, loader: Loader, model: Model) -> dict[str, D
         name = path.removesuffix(".npy")
         try:
             member = archive.open(path)
-            if member.peek(0, len(npy.MAGIC)) == npy.MAGIC or name != path:
+            if name != path or member.peek(0, len(npy.MAGIC)) == npy.MAGIC:
                 key = path if name in arrays else name
                 arrays[key] = _value(npy.read_array(member, loader), key, model)
             else:

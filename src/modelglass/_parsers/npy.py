@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MAGIC = b"\x93NUMPY"
 
 _VERSIONS = {(1, 0): (2, "latin-1"), (2, 0): (4, "latin-1"), (3, 0): (4, "utf-8")}
+_USUAL_HEADER_BYTES = 128
 _MAX_HEADER_BYTES = 4 << 20
 _STRING_OR_LONG = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")|(?<=[0-9])L""")
 
@@ -33,19 +34,23 @@ class Array(NamedTuple):
 
 
 def read_array(source: Source, loader: Loader, offset: int = 0) -> Array:
-    if source.peek(offset, len(MAGIC)) != MAGIC:
+    head = source.peek(offset, _USUAL_HEADER_BYTES)
+
+    def read(start: int, length: int) -> bytes:
+        part = head[start : start + length]
+        return part if len(part) == length else source.read(offset + start, length)
+
+    if not head.startswith(MAGIC):
         raise FormatError("it does not start as a .npy file does")
-    major, minor = source.read(offset + 6, 2)
+    major, minor = read(6, 2)
     if (major, minor) not in _VERSIONS:
         raise FormatError(f".npy version {major}.{minor} is not read; 1.0, 2.0 and 3.0 are")
     width, encoding = _VERSIONS[major, minor]
-    length = int.from_bytes(source.read(offset + 8, width), "little")
+    length = int.from_bytes(read(8, width), "little")
     if length > _MAX_HEADER_BYTES:
         raise FormatError(f"the header is {length:,} bytes; the limit is {_MAX_HEADER_BYTES:,}")
     start = offset + 8 + width + length
-    element, shape, fortran = _header(
-        source.read(start - length, length).decode(encoding, "replace")
-    )
+    element, shape, fortran = _header(read(8 + width, length).decode(encoding, "replace"))
     if element.has_objects:
         value, end, _ = loader.load(source, start)
     else:

@@ -25,7 +25,7 @@ def operator_code(domain: str, op: str, where: str) -> list[Object]:
 def argument_names(domain: str, op: str, kinds: Sequence[str]) -> list[str]:
     """The names from the overload that fits best, or else positions.
 
-    A kind is "t" for a tensor, "n" a number, "l" a list, "s" a string and "?" for unknown.
+    A kind is "t" for a tensor, "n" a number, "b" a flag, "l" a list, "s" a string or "?".
     """
     best, best_misfits = [], len(kinds) + 1
     for overload in _table().get(f"{domain}::{op}", ()):

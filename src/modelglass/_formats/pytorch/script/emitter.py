@@ -9,6 +9,11 @@ from modelglass._core.data import SCALARS, children, find, key_text
 from modelglass._formats.pytorch.operators import argument_names
 
 _STEPS_PER_OBJECT = 10  # A step here costs far more than building an object does.
+_DTYPES = {
+    0: "uint8", 1: "int8", 2: "int16", 3: "int32", 4: "int64", 5: "float16", 6: "float32",
+    7: "float64", 8: "complex32", 9: "complex64", 10: "complex128", 11: "bool", 12: "qint8",
+    13: "quint8", 14: "qint32", 15: "bfloat16",
+}  # fmt: skip
 
 
 class Setting(NamedTuple):
@@ -55,6 +60,8 @@ class Emitter:
             node.inputs += [value for _, value in values]
             if argument is not None and (not values or _has_literals(argument)):
                 node.attributes[label] = self._literal(argument)
+        if type(code := node.attributes.get("dtype")) is int:
+            node.attributes["dtype"] = _DTYPES.get(code, code)
         node.input_labels = labels
         self.graph.nodes.append(node)
         return node
@@ -125,5 +132,5 @@ def _kind(argument: Any) -> str:
     if isinstance(argument, Value):
         return "?" if argument.tensor is None else "t"
     if isinstance(argument, int | float):
-        return "n"
+        return "b" if isinstance(argument, bool) else "n"
     return "s" if isinstance(argument, str) else "l" if isinstance(argument, list | tuple) else "?"
