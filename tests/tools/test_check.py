@@ -6,7 +6,8 @@ import pytest
 from safetensors.numpy import save
 
 import modelglass
-from modelglass import Value
+from modelglass import Graph, Model, Node, Value
+from modelglass._core.tensor import renamed
 from support import CORPUS, FIXTURES
 
 CAUSAL_MASK = np.triu(np.full((8, 8), -np.inf, "f4"), 1)
@@ -102,3 +103,20 @@ def test_a_published_model_passes_unless_its_weights_were_left_behind(path):
 def test_a_graph_that_is_ordinarily_published_alone_passes_with_a_warning(name, tmp_path):
     found = faults(shutil.copy(FIXTURES / name, tmp_path))
     assert [each[:2] for each in found] == [("warning", "missing-data")]
+
+
+def test_tied_weights_and_buffers_that_no_node_uses_are_no_warning():
+    with modelglass.open(FIXTURES / "pytorch/export_cnn.pt2") as model:
+        graph = model.graphs[0]
+        used = next(value.tensor for value in graph.weights if value.name.endswith("weight"))
+        graph.weights.append(Value.of(renamed(used, "twin.weight")))
+        assert any(value.name.endswith("num_batches_tracked") for value in graph.weights)
+        assert faults(model) == []
+
+
+@pytest.mark.parametrize(("label", "severity"), [("bias", "info"), ("filter", "warning")])
+def test_zeros_are_expected_in_the_slot_of_a_bias(label, severity):
+    weight = Value.of(modelglass.open(save({"const_7": np.zeros(2, "f4")})).tensors["const_7"])
+    graph = Graph(nodes=[Node("CONV_2D", inputs=[weight], input_labels=[label])], weights=[weight])
+    (finding,) = modelglass.check(Model("test", graphs=[graph])).findings
+    assert (finding.code, finding.severity) == ("all-zero", severity)

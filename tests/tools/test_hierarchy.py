@@ -98,7 +98,7 @@ def test_totals_count_a_tied_weight_once_and_leave_out_settings():
     y = b.add("MatMul", "b", b.add("MatMul", "a", b.x, tied), tied)
     hierarchy = Hierarchy(b.model(b.add("Squeeze", "c", y, axes)))
 
-    assert hierarchy.totals(hierarchy.roots[0])[:4] == (3, 20, 96, {"MatMul": 2, "Squeeze": 1})
+    assert hierarchy.totals(hierarchy.roots[0])[:5] == (3, 20, 20, 96, {"MatMul": 2, "Squeeze": 1})
 
 
 def test_an_id_finds_its_item_in_a_fresh_hierarchy():

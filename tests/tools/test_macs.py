@@ -3,6 +3,7 @@
 import pytest
 
 import modelglass
+from modelglass import Graph, Model, Node, Value
 from support import FIXTURES
 
 SMALL_CNN = 6 * 6 * 8 * 3 * 9 + 8 * 8 * 9 + 8 * 4
@@ -82,3 +83,12 @@ def test_a_function_counts_once_for_each_call():
     square = '<domain: "local"> Square (m) => (p) { p = MatMul (m, m) }'
     nodes = "z = local.Square (a) y = local.Square (b)"
     assert counted(graph("float[2,2] a, float[3,3] b", nodes, square)) == (8 + 27, 0)
+
+
+def test_a_torch_recurrent_op_counts_the_matrices_of_all_its_layers():
+    shapes = {"input": (7, 2, 6), "hx": (1, 2, 10)}
+    shapes |= {f"params.{n}": s for n, s in enumerate([(30, 6), (30, 10), (30,), (30,)])}
+    inputs = [Value(name, "float32", shape) for name, shape in shapes.items()]
+    node = Node("gru", domain="aten", inputs=inputs, input_labels=list(shapes))
+    summary = modelglass.summarize(Model("test", graphs=[Graph(nodes=[node], inputs=inputs)]))
+    assert (summary.macs, summary.uncounted_nodes) == (7 * 2 * 30 * (6 + 10), 0)

@@ -1,10 +1,12 @@
 import pickle
 
 import numpy as np
+import pytest
 from safetensors.numpy import save
 
 import modelglass
 from modelglass import Size
+from modelglass._tools.hierarchy import Hierarchy
 from support import FIXTURES, CountingFile
 
 
@@ -68,3 +70,36 @@ def test_results_show_in_a_notebook_with_their_text_escaped(tmp_path):
     assert repr(stats) == "Stats(count=2, min=1, max=1, mean=1, std=0, nan=0, inf=0, zeros=0)"
     assert "<th" in stats._repr_html_()
     assert "Conv" in modelglass.summarize(FIXTURES / "onnx/cnn.onnx")._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape", "role"),
+    [
+        ("rng_state", "u1", (5056,), "constants"),
+        ("best_val_loss", "f4", (), "constants"),
+        ("logit_scale", "f4", (), "parameters"),
+        ("/encoder/Constant_2_output_0", "f4", (1,), "constants"),
+        ("state.0.weight", "f4", (2,), "parameters"),
+        ("_mgr.state.1.0", "f4", (2,), "parameters"),
+        ("sgd.state.0.square_avg", "f4", (2,), "optimizer"),
+        ("model/optimizer/_trainable_variables/0", "f4", (2,), "parameters"),
+        ("model/optimizer/_variables/2", "f4", (2,), "optimizer"),
+    ],
+)
+def test_the_role_that_a_name_tells(name, dtype, shape, role):
+    assert list(modelglass.summarize(save({name: np.ones(shape, dtype)})).roles) == [role]
+
+
+def test_running_statistics_are_told_by_their_slot_where_names_are_numbers():
+    with modelglass.open(FIXTURES / "keras/cnn.keras") as model:
+        (norm,) = (node for node in model.nodes() if node.op == "BatchNormalization")
+        channels = norm.outputs[0].shape[-1]
+        assert modelglass.summarize(model).roles["buffers"].elements == 2 * channels
+
+
+def test_a_picture_counts_parameters_as_the_summary_does():
+    names = ["h.0.fc.weight", "h.0.attn.bias", "h.0.bn.running_var", "optimizer.state.0.exp_avg"]
+    with modelglass.open(save(dict.fromkeys(names, np.ones((4, 4), "f4")))) as model:
+        hierarchy = Hierarchy(model)
+        totals = hierarchy.totals(hierarchy.roots[0])
+        assert (totals.parameters, totals.elements) == (16, 64)

@@ -103,7 +103,7 @@ def _record(tree: Hierarchy, line: _Line) -> dict[str, object]:
         "repeats": len(item.children) if item.kind == "stack" else 1,
         "output": line.output,
         "nodes": totals.nodes,
-        "elements": totals.parameters,
+        "elements": totals.elements,
         "bytes": totals.nbytes,
     }
 
@@ -122,6 +122,6 @@ def _row(tree: Hierarchy, line: _Line) -> Row:
         shorten(node.op, 40) if node else Cell(commonest, "dim"),
         shorten(shape_text(line.output), 40),
         "" if item.kind == "op" else f"{totals.nodes:,}",
-        count_text(totals.parameters) if totals.parameters else "",
-        bytes_text(totals.nbytes) if totals.parameters else "",
+        count_text(totals.elements) if totals.elements else "",
+        bytes_text(totals.nbytes) if totals.elements else "",
     )

@@ -12,12 +12,19 @@ ROLES = ("parameters", "buffers", "masks", "quantization", "constants", "optimiz
 
 _OPTIMIZER = re.compile(
     r"(?:^|[./])(?:_?optim(?:i[sz]ers?)?(?:_?(?:states?|weights))?(?:_dict)?|opt_state"
-    r"|state\.[0-9]+(?=\.)"  # How PyTorch's optimisers save theirs, under whatever name.
+    # How PyTorch's optimisers save theirs, under whatever name.
+    r"|state\.[0-9]+\.(?!weight|bias|running_|num_batches)[A-Za-z]\w*$"
     r"|exp_avg(?:_sq)?|momentum_buffer|OPTIMIZER_SLOT|Adam(?:_1)?|beta[12]_power)(?:$|[./:])"
 )
+_TRAINED = "/_trainable_variables/"  # A Keras 3 checkpoint reaches them through the optimiser.
 _BUFFER = re.compile(
     r"(?:running|moving)_(?:mean|var|variance)\b|num_batches_tracked$|position_ids$|inv_freq$"
+    r"|\.(?:_[uv]|weight_u)$"
 )
+_STATISTIC_LABEL = re.compile(r"(?:(?:running|moving|input)_)?(?:mean|var|variance)", re.IGNORECASE)
+_RANDOM_STATE = re.compile(r"(?:^|[./_])(?:rng|random_states?|manual_seed)(?:$|[./_])")
+_PROGRESS = re.compile(r"(?:^|[./_])(?:loss|best|score|acc|accuracy|epoch|step|lr)(?:$|[./_])")
+_LITERAL = re.compile(r"(?:^|/)Constant(?:_[0-9]+)?(?:_output_0|_compressed)?$|^val_[0-9]+$")
 _MASK = re.compile(r"(?:mask|att(?:n|ention)\.(?:masked_)?bias)$")
 _QUANTIZATION = re.compile(
     r"(?:[._]zero_point|(?:weight|input)_scale(?:_inv|_2)?|\.weight_shape|\.qzeros|[._]g_idx"
@@ -33,12 +40,17 @@ _QUANTIZED_OP = re.compile(r"quantize|^QLinear|^QGemm|^QAttention|Integer|NBits$
 
 def roles_of(model: Model) -> dict[str, str]:
     """One of `ROLES` for each key of `model.tensors`."""
-    scales = set(_scales_and_zero_points(model))
+    by_use = dict(_roles_by_use(model))
     in_graph = has_computation(model)
     return {
-        key: "quantization" if tensor in scales else _role(key, model.tensors, in_graph)
+        key: by_use.get(tensor) or _role(key, model.tensors, in_graph)
         for key, tensor in model.tensors.items()
     }
+
+
+def is_literal(key: str) -> bool:
+    """Whether an exporter made the name up, for an operand that was no part of the module."""
+    return _LITERAL.search(key) is not None
 
 
 def quantization_inputs(node: Node) -> Iterator[tuple[str, Tensor]]:
@@ -69,20 +81,35 @@ def logical_elements(model: Model, keys: list[str]) -> Iterator[int | None]:
         yield declared.get(tensor, None if packed is None else round(tensor.size * packed))
 
 
-def _scales_and_zero_points(model: Model) -> Iterator[Tensor]:
+def parameter_counts(model: Model) -> dict[Tensor, int | None]:
+    """`logical_elements`, for each tensor whose role is parameters."""
+    keys = [key for key, role in roles_of(model).items() if role == "parameters"]
+    counts = zip(keys, logical_elements(model, keys), strict=True)
+    return {model.tensors[key]: count for key, count in counts}
+
+
+def _roles_by_use(model: Model) -> Iterator[tuple[Tensor, str]]:
     for tensor in model.tensors.values():
         if tensor.quantization:
             parameters = tensor.quantization.scale, tensor.quantization.zero_point
-            yield from (each for each in parameters if isinstance(each, Tensor))
+            yield from ((each, "quantization") for each in parameters if isinstance(each, Tensor))
     for graph in all_graphs(model, structure=False):
         for node in graph.nodes:
-            yield from (tensor for _, tensor in quantization_inputs(node))
+            yield from ((tensor, "quantization") for _, tensor in quantization_inputs(node))
+            if len(node.inputs) > 2 and "batch" in node.op.lower():
+                for label, value in zip(node.input_labels, node.inputs, strict=False):
+                    if value and value.tensor is not None and _STATISTIC_LABEL.fullmatch(label):
+                        yield value.tensor, "buffers"
 
 
 def _role(key: str, tensors: Mapping[str, Tensor], in_graph: bool) -> str:
     tensor = tensors[key]
-    if _OPTIMIZER.search(key):
+    if _OPTIMIZER.search(key) and _TRAINED not in key:
         return "optimizer"
+    if tensor.dtype == "uint8" and _RANDOM_STATE.search(key):
+        return "constants"
+    if tensor.size == 1 and is_literal(key):
+        return "constants"
     if in_graph and _FILLING.search(key):  # TensorFlow's blank tensors and starting values.
         return "constants"
     if _BUFFER.search(key):
@@ -91,13 +118,16 @@ def _role(key: str, tensors: Mapping[str, Tensor], in_graph: bool) -> str:
         return "masks"
     if _QUANTIZATION.search(key) or _scales_packed_weights(key, tensors):
         return "quantization"
+    if key.endswith(".scale") and f"{key.removesuffix('scale')}zero_point" in tensors:
+        return "quantization"
     if tensor.quantization or holds_blocks(tensor) or _packing(key, tensors, None) != 1:
         return "parameters"
     known = DTYPES.get(tensor.dtype)
     if known is None:  # Text and records, or a block type that is newer than we are.
         return "parameters" if tensor.dtype.isupper() else "constants"
     counts_things = known.kind == "bool" or (known.kind in ("int", "uint") and known.bits > 16)
-    return "constants" if counts_things or (in_graph and not tensor.shape) else "parameters"
+    is_figure = not tensor.shape and (in_graph or _PROGRESS.search(key))
+    return "constants" if counts_things or is_figure else "parameters"
 
 
 def _scales_packed_weights(key: str, tensors: Mapping[str, Tensor]) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from modelglass._core import Error, Finding, LimitError, Model, Table
+from modelglass._core import Error, Finding, LimitError, Model, Table, Tensor
 from modelglass._core.data import find
 from modelglass._core.model import Severity, all_graphs, has_computation
 from modelglass._core.tensor import fault_of
@@ -78,7 +78,7 @@ def check(
 def _tensor_findings(
     model: Model, stats: dict[str, Stats], progress: Progress | None
 ) -> Iterator[Finding]:
-    roles, in_graph = roles_of(model), has_computation(model)
+    roles, labels, in_graph = roles_of(model), _labels(model), has_computation(model)
     # Opening has already reported the tensors that have a fault.
     readable = {key: tensor for key, tensor in model.tensors.items() if not fault_of(tensor)}
     for key, result in survey(readable, progress):
@@ -86,7 +86,20 @@ def _tensor_findings(
             yield _unread(result, key, readable[key].name)
         elif result is not None:
             stats[key] = result
-            yield from value_findings(key, readable[key], result, roles[key], in_graph)
+            tensor = readable[key]
+            label = labels.get(tensor, "")
+            yield from value_findings(key, tensor, result, roles[key], label, in_graph)
+
+
+def _labels(model: Model) -> dict[Tensor, str]:
+    """Converters name a bias for its layer or by a number, so only its slot says what it is."""
+    return {
+        value.tensor: label
+        for graph in all_graphs(model, structure=False)
+        for node in graph.nodes
+        for label, value in zip(node.input_labels, node.inputs, strict=False)
+        if value and value.tensor is not None
+    }
 
 
 def _table_findings(model: Model) -> Iterator[Finding]:

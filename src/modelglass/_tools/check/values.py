@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from modelglass._core import Finding, Tensor
 from modelglass._core.model import Severity
 from modelglass._core.text import number_text
+from modelglass._tools.roles import is_literal
 
 if TYPE_CHECKING:
     from modelglass._core.statistics import Stats
@@ -19,9 +20,9 @@ _WIDER_THAN_FLOAT16 = ("bfloat16", "float32", "float64")
 
 
 def value_findings(
-    key: str, tensor: Tensor, stats: Stats, role: str, in_graph: bool
+    key: str, tensor: Tensor, stats: Stats, role: str, label: str, in_graph: bool
 ) -> Iterator[Finding]:
-    """`in_graph` says that the model computes, so that a lone number is an operand."""
+    """`label` is what a node calls the tensor. `in_graph` makes a lone number an operand."""
     if stats.nan and not key.partition("#")[0].endswith(".membership_values"):  # NaN ends a set.
         severity: Severity = "warning" if in_graph and _is_lone(key, tensor) else "error"
         yield Finding("nan", severity, _counted(stats.nan, "NaN", stats.first_nan, stats), key)
@@ -32,7 +33,8 @@ def value_findings(
         else:
             yield Finding("inf", "error", message, key)
     if stats.zeros == stats.count > 1 and role in ("parameters", "buffers"):
-        severity = "info" if _STARTS_AT_ZERO.search(key) else "warning"
+        expected = _STARTS_AT_ZERO.search(f"{key} {label}") or is_literal(key)
+        severity = "info" if expected else "warning"
         yield Finding("all-zero", severity, f"all {stats.count:,} values are zero", key)
     extreme = max(stats.min or 0, stats.max or 0, key=abs)
     if abs(extreme) >= _FLOAT16_OVERFLOW and tensor.dtype in _WIDER_THAN_FLOAT16:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from modelglass._core import Finding, Model, Tensor, Value
-from modelglass._core.model import all_graphs
+from modelglass._core import Finding, Graph, Model, Tensor, Value
+from modelglass._core.model import Severity, all_graphs
+from modelglass._core.tensor import extent_of
+from modelglass._tools.roles import roles_of
 
 
 def wiring_findings(model: Model) -> Iterator[Finding]:
@@ -26,13 +28,21 @@ def wiring_findings(model: Model) -> Iterator[Finding]:
                 message = "nothing gives this output of the graph"
                 yield Finding("dangling-output", "error", message, value.name)
 
-    used = _used_tensors(model, taken)
-    keys = {tensor: key for key, tensor in model.tensors.items()}
-    for graph in graphs:
-        for value in graph.weights:
-            if value.tensor is not None and value.tensor not in used:
-                subject = keys.get(value.tensor, value.name)
-                yield Finding("unused-weight", "warning", "no node uses this weight", subject)
+    yield from _unused_weights(model, graphs, _used_tensors(model, taken))
+
+
+def _unused_weights(model: Model, graphs: list[Graph], used: set[Tensor]) -> Iterator[Finding]:
+    weights = (value.tensor for graph in graphs for value in graph.weights)
+    unused = [tensor for tensor in weights if tensor is not None and tensor not in used]
+    if not unused:
+        return
+    keys, roles = {tensor: key for key, tensor in model.tensors.items()}, roles_of(model)
+    tied = set(map(extent_of, used))
+    for tensor in unused:
+        if extent_of(tensor) not in tied:
+            key = keys.get(tensor, tensor.name)
+            severity: Severity = "info" if roles.get(key) == "buffers" else "warning"
+            yield Finding("unused-weight", severity, "no node uses this weight", key)
 
 
 def _is_state(value: Value) -> bool:

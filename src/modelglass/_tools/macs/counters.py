@@ -146,6 +146,14 @@ def _recurrent(site: Site) -> int:
     return site.rows(site.slot("x", "X", "input", otherwise=0)) * sum(map(math.prod, matrices))
 
 
+def _torch_recurrent(site: Site) -> int:
+    """One op stands for all layers, whose matrices and biases come in one list."""
+    labels = enumerate(site.node.input_labels)
+    weights = [site.input(slot) for slot, label in labels if label.startswith("params.")]
+    require(weights)
+    return site.rows() * sum(math.prod(weight) for weight in weights if len(weight) == 2)
+
+
 def _scores_and_values(site: Site) -> int:
     """Queries, keys and values are (..., length, size), or have their heads side by side."""
     query, key, value = (site.input(slot, 2) for slot in range(3))
@@ -232,6 +240,7 @@ _BY_NAMES: dict[str, Counter] = {
     """lstm gru rnn simplernn lstmcell grucell rnncell lstmsequence grusequence rnnsequence
     bidirectional dynamicquantizelstm unidirectionalsequencelstm unidirectionalsequencernn
     bidirectionalsequencelstm bidirectionalsequencernn""": _recurrent,
+    "aten:lstm aten:gru aten:rnntanh aten:rnnrelu": _torch_recurrent,
     "ai.onnx:attention scaleddotproductattention": _scores_and_values,
     "com.microsoft:attention com.microsoft:qattention": _ort_attention,
     "com.microsoft:multiheadattention": _ort_multi_head_attention,
