@@ -77,6 +77,12 @@ def test_macs_are_counted_once_the_input_has_a_shape(show):
     macs = tab.page.locator("dl > div", has_text="MACs")
     expect(macs).to_contain_text("left uncounted")
     field = tab.page.get_by_role("textbox", name="image")
+    field.fill("1x2")
+    field.press("Enter")
+    expect(macs).to_contain_text("image cannot be 1x2")
+    tab.switch("Graph")
+    expect(tab.card("stem")).to_be_visible()
+    tab.switch("Summary")
     field.fill("1x3x32x32")
     field.press("Enter")
     convolutions = 16 * 16 * 12 * 3 * 9 + 4 * 4 * 24 * 12 * 9

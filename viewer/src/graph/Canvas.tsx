@@ -99,8 +99,8 @@ export function Canvas({ scene, look }: { scene: Scene; look: Look }) {
       aria-label="Graph"
       tabIndex={0}
     >
-      <canvas ref={canvas} style={{ width: `${width}px`, height: `${height}px` }} />
-      <canvas ref={ghost} class="ghost" style={{ width: `${width}px`, height: `${height}px` }} />
+      <canvas ref={canvas} />
+      <canvas ref={ghost} class="ghost" style={{ width: `${width}px` }} />
       {width > 0 && <Descriptions scene={scene} />}
     </div>
   );

@@ -34,8 +34,8 @@ export function Minimap({ scene, look }: { scene: Scene; look: Look }) {
     const context = canvas.current?.getContext("2d");
     if (!context) return;
     const ratio = sized(context.canvas, width * across, height * down);
-    context.reset();
-    context.scale(across * ratio, down * ratio);
+    context.setTransform(across * ratio, 0, 0, down * ratio, 0, 0);
+    context.clearRect(0, 0, width, height);
     paintSpecks(new Brush(context, look, across), scene.cards.all, emphasis.value, down);
   }, [scene, look, emphasis.value]);
 
@@ -70,10 +70,7 @@ export function Minimap({ scene, look }: { scene: Scene; look: Look }) {
   return (
     <div class="minimap" hidden={!needed.value}>
       <div role="img" aria-label="Minimap" onPointerDown={onPointer} onPointerMove={onPointer}>
-        <canvas
-          ref={canvas}
-          style={{ width: `${width * across}px`, height: `${height * down}px` }}
-        />
+        <canvas ref={canvas} />
         <div ref={marker} />
       </div>
     </div>

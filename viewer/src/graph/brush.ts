@@ -81,5 +81,6 @@ export function sized(canvas: HTMLCanvasElement, width: number, height: number):
   const pixels = [Math.round(width * ratio), Math.round(height * ratio)] as const;
   if (canvas.width !== pixels[0] || canvas.height !== pixels[1])
     [canvas.width, canvas.height] = pixels;
+  canvas.style.width = `${pixels[0] / ratio}px`;
   return ratio;
 }

@@ -78,8 +78,7 @@ function Picture({ heat, onPick }: { heat: Heat; onPick: Props["onPick"] }) {
       </figcaption>
       <p class="small">
         Drawn as {whole(rows)}×{whole(columns)}.
-        {(rows > height || columns > width) &&
-          " A pixel shows the largest magnitude that it covers."}
+        {(rows > height || columns > width) && " Each pixel is the extreme of its part."}
       </p>
     </figure>
   );

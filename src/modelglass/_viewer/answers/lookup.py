@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from modelglass._core import Error, Model, Tensor, Value
 from modelglass._core.data import find
@@ -112,7 +113,9 @@ def inferred_for(question: Question) -> tuple[Inferred, tuple[str, ...] | None]:
     """Inferred shapes, and the pins they hold for: `None` if they are put off as too slow."""
     document, pins = question.document, question.texts("pins")
     if question.flag("infer") or pins or node_count(document) <= _QUICK_INFERENCE_NODES:
-        return inferred(document, pins), pins
+        with suppress(Error):  # The summary says what is wrong with the pins.
+            return inferred(document, pins), pins
+        return inferred(document, ()), ()
     return {}, None
 
 
