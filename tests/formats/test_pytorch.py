@@ -153,10 +153,16 @@ def test_code_that_cannot_be_followed_leaves_the_weights(source):
         assert model.graphs[0].kind == "structure" and model.tensors["w"][5] == 5
 
 
-def test_an_exported_size_that_is_code_is_listed():
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        (b"Symbol(", b"open('marker', 'w') or Symbol(", "dangerous"),
+        (b"torch.ops.aten.linear.default", b"torch.save", "dangerous"),
+        (b"torch.ops.aten.linear.default", b"torch.ops.acme.blur.default", "review"),
+        (b'"name": "linear"', b"\"name\": \"open('marker', 'w'); linear\"", "review"),
+    ],
+)
+def test_code_in_an_exported_program_is_listed(old, new, verdict):
     with zipfile.ZipFile(FIXTURES / "pytorch" / "export_dynamic.pt2") as archive:
-        members = {path: archive.read(path) for path in archive.namelist()}
-    changed = {
-        k: v.replace(b"Symbol(", b"open('marker', 'w') or Symbol(") for k, v in members.items()
-    }
-    assert modelglass.scan(zipped(changed)).verdict == "dangerous"
+        members = {path: archive.read(path).replace(old, new) for path in archive.namelist()}
+    assert modelglass.scan(zipped(members)).verdict == verdict

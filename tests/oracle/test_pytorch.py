@@ -231,7 +231,8 @@ def test_the_packed_weights_of_a_quantised_module(save):
 
 
 def test_the_dtypes_of_torchscript():
-    for name in ["uint8", "int8", "int16", "int32", "int64", "float16", "float64", "complex64", "bool", "bfloat16"]:
+    integers = ["uint8", "int8", "int16", "int32", "int64"]
+    for name in [*integers, "float16", "float64", "complex64", "bool", "bfloat16"]:
         dtype = getattr(torch, name)
         traced = torch.jit.trace(lambda x: x.to(dtype), CUBE)  # noqa: B023
         with modelglass.open(traced.save_to_buffer()) as model:

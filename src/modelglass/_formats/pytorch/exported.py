@@ -7,6 +7,7 @@ from typing import Any
 
 from modelglass._core import Data, FormatError, Missing, Model, Tensor, code_entry
 from modelglass._formats.pytorch.exported_graph import GraphReader, dtype_of, only_entry
+from modelglass._formats.pytorch.operators import name_code
 from modelglass._formats.pytorch.package import OLD_EXPORT, Package
 from modelglass._formats.pytorch.symbolic import expression_code, sizes_of
 from modelglass._parsers import json
@@ -53,6 +54,7 @@ def _read_program(
         value = by_name.pop(json.get(json.get(details, "arg", dict), "name", str), None)
         if value is not None:
             value.name = json.get(details, _STORED_INPUTS[kind], str)
+            model.code += name_code(value.name, path)
             tensor = stored.pop(value.name, None)
             if tensor is None and kind != "custom_obj":
                 shape = [size if isinstance(size, int) else 0 for size in value.shape or ()]

@@ -5,7 +5,7 @@ from typing import Any
 
 from modelglass._core import Data, FormatError, Graph, Model, Namespace, Node, Object, Value
 from modelglass._core.limits import active_limits
-from modelglass._formats.pytorch.operators import operator_code
+from modelglass._formats.pytorch.operators import name_code, target_code
 from modelglass._formats.pytorch.symbolic import expression_code, expressions_in, sizes_of
 from modelglass._parsers import json
 
@@ -59,6 +59,9 @@ class GraphReader:
         for table, dtype in _SYMBOLS.items():
             for key in json.get(stored, table, dict, {}):
                 values[key].dtype, values[key].shape = dtype, ()
+        labels = {key for node in graph.nodes for key in (*node.input_labels, *node.attributes)}
+        for text in sorted({*values, *labels}):
+            self._model.code += name_code(text, self._where)
         if not self._depth:
             for expression in expressions_in(stored):
                 self._model.code += expression_code(expression, self._where)
@@ -87,7 +90,7 @@ class GraphReader:
         node.attributes |= {"metadata_props": metadata} if metadata else {}
         if target not in self._targets:
             self._targets.add(target)
-            self._model.code += operator_code(domain, op, name)
+            self._model.code += target_code(target, name)
         return node
 
     def _values(self, arguments: list[dict[str, Any]], values: Namespace) -> list[Value]:
@@ -116,6 +119,8 @@ class GraphReader:
         if kind == "as_string_to_argument":
             entries = json.expect(content, dict, kind).items()
             return {key: self._argument(item, values) for key, item in entries}
+        if kind == "as_operator":
+            self._model.code += target_code(json.expect(content, str, kind), self._where)
         if kind in _ENUMS:
             return _ENUMS[kind].get(json.expect(content, int, kind), content)
         if kind == "as_device":

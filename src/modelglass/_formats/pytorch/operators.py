@@ -2,17 +2,38 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from functools import cache
 
 from modelglass._core import Object, code_entry
+from modelglass._core.text import shorten
 
 _BUILT_IN = frozenset({
     "aten", "prim", "prims", "quantized", "_quantized", "quantized_decomposed", "higher_order",
-    "prepacked", "mkldnn", "mkldnn_prepacked", "onednn", "sparse", "profiler", "_operator", "math",
-    "torch",
+    "prepacked", "mkldnn", "mkldnn_prepacked", "onednn", "sparse", "profiler",
 })  # fmt: skip
 _SYSTEM = frozenset({"save", "from_file", "PythonOp", "rpc_async", "rpc_sync", "rpc_remote"})
+_OPERATOR = re.compile(r"torch\.ops\.(\w+)\.(\w+)(\.(?!__)\w+)?")
+_SIZE_ARITHMETIC = re.compile(
+    r"_operator\.(add|and_|eq|floordiv|ge|getitem|gt|le|lshift|lt|mod|mul|ne|neg|or_|pos|pow|rshift"
+    r"|sub|truediv)|math\.(ceil|floor|trunc)|torch\._?sym_(float|int|ite|max|min|not|sqrt|sum)"
+)
+
+
+def target_code(target: str, where: str) -> list[Object]:
+    """An exported program may name any Python function that can be reached from `torch`."""
+    if found := _OPERATOR.fullmatch(target):
+        return operator_code(found[1], found[2], where)
+    if _SIZE_ARITHMETIC.fullmatch(target):
+        return []
+    return [code_entry("call", target, ["the node's inputs"], where=where)]
+
+
+def name_code(name: str, where: str) -> list[Object]:
+    """PyTorch pastes names into the Python source that it generates for an exported program."""
+    is_plain = re.fullmatch(r"[\w .:/-]*", name)
+    return [] if is_plain else [code_entry("source", shorten(name, 60), where=where)]
 
 
 def operator_code(domain: str, op: str, where: str) -> list[Object]:
