@@ -132,6 +132,7 @@ def _card(card: Card, theme: Theme, canvas: Canvas) -> None:
     canvas.box(at, radius, "" if height > METRICS.header else header, outline)
     if card.share:
         bar = max((width - 2 * radius) * card.share, 2)
+        canvas.box((x + radius, y + height - 3, width - 2 * radius, 2.5), 1, theme.group)
         canvas.box((x + radius, y + height - 3, bar, 2.5), 1, theme.accent)
     left, right = x + METRICS.padding, x + width - METRICS.padding
     canvas.text(left, y + 16, card.title, METRICS.title_size, theme.text, "start", "bold")

@@ -13,7 +13,7 @@ from modelglass._tools.hierarchy import Hierarchy
 from modelglass._tools.hierarchy.totals import is_setting
 
 _MOST_WEIGHTS = 6
-_MOST_ATTRIBUTES = 3
+_MOST_ATTRIBUTES = 2
 _MOST_FIELDS = 6
 """Of an object, whose attributes are all that there is to see."""
 _TEXT_CHARACTERS = 200
