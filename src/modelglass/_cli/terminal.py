@@ -69,11 +69,13 @@ def table(columns: Sequence[Column], rows: Iterable[Row], indent: str = "") -> I
     """Aligned lines, under the columns' titles if they have any. An empty column is left out."""
     rows = list(rows)
     titled = any(column.title for column in columns)
-    aligned = [
-        _aligned(column, [Cell(column.title, "bold"), *cells] if titled else cells)
-        for column, cells in zip(columns, zip(*rows, strict=True), strict=bool(rows))
-        if any(cell.text if isinstance(cell, Cell) else cell for cell in cells)
-    ]
+    aligned = []
+    for position, column in enumerate(columns):
+        cells = [row[position] for row in rows]
+        if any(cell.text if isinstance(cell, Cell) else cell for cell in cells):
+            aligned.append(
+                _aligned(column, [Cell(column.title, "bold"), *cells] if titled else cells)
+            )
     return ((indent + "  ".join(cells)).rstrip() for cells in zip(*aligned, strict=True))
 
 
@@ -146,7 +148,7 @@ def _progress_bar(description: str, cleanup: ExitStack) -> Callable[[int, int], 
     return lambda done, total: display.update(task, completed=done, total=total or None)
 
 
-def _aligned(column: Column, cells: Sequence[str | Cell]) -> list[str]:
+def _aligned(column: Column, cells: Sequence[str | Cell]) -> Iterator[str]:
     texts = [cell.text if isinstance(cell, Cell) else cell for cell in cells]
     whole = "".join(texts)
     if printable(whole) != whole:
@@ -163,8 +165,8 @@ def _aligned(column: Column, cells: Sequence[str | Cell]) -> list[str]:
         texts = list(map(styled, texts, styles))
     pairs = zip(texts, lengths, strict=True)
     if column.right:
-        return [" " * (room - length) + text for text, length in pairs]
-    return [text + " " * (room - length) for text, length in pairs]
+        return (" " * (room - length) + text for text, length in pairs)
+    return (text + " " * (room - length) for text, length in pairs)
 
 
 def _write(pieces: Iterator[str]) -> None:

@@ -1,7 +1,7 @@
 """List or search a vocabulary, or split a text into its pieces."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from modelglass._cli import terminal
 from modelglass._cli.arguments import add_common, add_file, open_model
@@ -40,14 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
         table = vocabulary_of(model)
         if arguments.encode is None:
             document = {}
-            pieces = list(search(pieces_of(table), arguments.query, arguments.type))
+            pieces = search(pieces_of(table), arguments.query, arguments.type)
         else:
             document = {"ids": encode(table, arguments.encode)}
-            pieces = list(pieces_of(table, document["ids"]))
+            pieces = pieces_of(table, document["ids"])
         if arguments.json:
             terminal.write_json({**document, "pieces": map(_record, pieces)})
         else:
-            terminal.write(_lines(pieces, None if document else len(table)))
+            terminal.write(_lines(pieces, len(table), document.get("ids")))
         fail_if_truncated(model)
         report_damage(model)
     return 0
@@ -57,18 +57,17 @@ def _record(piece: Piece) -> dict[str, object]:
     return {"id": piece.id, "piece": piece.text, "score": number(piece.score), "type": piece.type}
 
 
-def _lines(pieces: list[Piece], total: int | None) -> Iterator[str]:
-    """`total` is the size of the vocabulary that was searched; `None` after encoding."""
+def _lines(pieces: Iterable[Piece], total: int, encoded: list[int] | None) -> Iterator[str]:
     columns = [Column("id", right=True), Column("type", "dim"), Column("score", right=True)]
-    rows = (
+    rows = [
         (str(piece.id), piece.type, measure_text(piece.score, 6), _visible(piece.text))
         for piece in pieces
-    )
+    ]
     yield from terminal.table([*columns, Column("piece", "cyan")], rows)
-    if total is None:
-        footer = f"{counted(len(pieces), 'token')}: {[piece.id for piece in pieces]}"
+    if encoded is not None:
+        footer = f"{counted(len(encoded), 'token')}: {encoded}"
     else:
-        footer = f"{len(pieces):,} of " * (len(pieces) < total) + counted(total, "piece")
+        footer = f"{len(rows):,} of " * (len(rows) < total) + counted(total, "piece")
     yield terminal.styled(footer, "dim")
 
 
