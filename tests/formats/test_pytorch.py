@@ -81,6 +81,8 @@ def test_shards_are_one_model(tmp_path):
     with modelglass.open(tmp_path) as model:
         assert {key: t.numpy() for key, t in model.tensors.items()} == {"a": 0, "b": 1}
     assert modelglass.scan(tmp_path).verdict == "clean"
+    (tmp_path / homes["b"]).unlink()
+    assert modelglass.scan(tmp_path).verdict == "unread"
 
 
 def test_the_tar_of_the_first_release():

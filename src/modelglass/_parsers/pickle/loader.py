@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from modelglass._core import Data, Finding, FormatError, Model, Object, Tensor, code_entry
+from modelglass._core import Data, FormatError, Model, Object, Tensor, code_entry
 from modelglass._core.code import CodeKind
 from modelglass._core.model import Severity
 from modelglass._core.structure.typed import class_of
@@ -20,6 +20,9 @@ from modelglass._parsers.pickle.byte_strings import ByteStrings
 from modelglass._parsers.pickle.machine import Machine, Memo, TruncatedError
 from modelglass._parsers.pickle.salvage import salvage
 from modelglass._parsers.pickle.torch_storage import TorchStorage, detached_storage
+
+if TYPE_CHECKING:
+    from modelglass._core.finding import Finding
 
 Builder = Callable[["Loader", tuple[Any, ...]], Any]
 """Stands in for a call. It returns `NotImplemented` to leave the call as an inert record."""
@@ -160,6 +163,8 @@ class Loader:
         return model
 
     def report(self, code: str, message: str, severity: Severity = "error") -> None:
+        from modelglass._core.finding import Finding
+
         if len(self.findings) < _MAX_FINDINGS or (severity == "error" and not self._has_error()):
             self.findings[Finding(code, severity, message, self.where)] = None
 
@@ -323,6 +328,8 @@ class Loader:
         return any(finding.severity == "error" for finding in self.findings)
 
     def _damage(self, error: FormatError, position: int) -> Finding:
+        from modelglass._core.finding import Finding
+
         if isinstance(error, TruncatedError):
             return Finding("truncated", "error", "the pickle is truncated: it has no end")
         return Finding("unread", "error", f"the pickle is damaged near byte {position:,}: {error}")
