@@ -181,6 +181,15 @@ def test_a_captured_value_goes_to_the_node_in_the_body_that_uses_it():
     }  # fmt: skip
 
 
+def test_a_value_that_nothing_gives_has_a_pill_in_the_function_that_uses_it():
+    function = Builder("a")
+    function.ending(function.add("Add", "inner", function.x, Value("unbound")))
+    b = Builder("x")
+    scene = scene_of(b.model(b.add("F", "y", b.x, callee=function.graph)))
+
+    assert [(c.id, c.parent) for c in scene.cards if c.title == "unbound"] == [("n0b0v2i", "n0")]
+
+
 def test_many_inputs_that_go_the_same_way_share_a_pill():
     b = Builder(*(f"past.{n}" for n in range(64)))
     scene = scene_of(b.model(b.add("Concat", "", *b.graph.inputs)))

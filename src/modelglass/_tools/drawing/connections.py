@@ -123,14 +123,15 @@ class Connections:
                 if (passed := caller.inputs[wiring.input_slots[value]]) is None:
                     return None
                 site, value = site.call.site, passed
-            elif index is None and site.call and (sheet is None or sheet.frame):
+            elif site.call and site.home(value) is not site and (sheet is None or sheet.frame):
                 if site.call is self._entered:
                     return self._line(self._input(site.call.site, value, None), site, value)
                 site = site.call.site
             elif value.tensor is not None and index is None:
                 return value.tensor
             else:
-                return self._line(self._input(site, value, None), site, value)
+                frame = sheet.frame if sheet else None
+                return self._line(self._input(site, value, frame), site, value)
         return None
 
     def _line(self, source: Spot, site: Site, value: Value, beneath: Spot | None = None) -> Line:
