@@ -47,6 +47,12 @@ def test_only_the_winning_reader_is_imported():
     assert parts - {"detect", "format", "refusal", "registry"} == {"safetensors"}
 
 
+@pytest.mark.parametrize("name", ["onnx/cnn.onnx", "safetensors/dtypes.safetensors"])
+def test_a_listing_leaves_out_the_slow_parts_of_the_standard_library(name):
+    modules = imported_by([["tensors", FIXTURES / name, "--json"]])
+    assert modules & {"dataclasses", "shutil"} == set()
+
+
 def test_statistics_and_display_of_small_floats_import_no_ml_dtypes():
     commands = []
     for name in ("dtypes", "float8", "float4"):

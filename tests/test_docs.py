@@ -1,6 +1,5 @@
 """The manual's examples run, its links lead somewhere, and its copies of the code are current."""
 
-import dataclasses
 import json
 import re
 import runpy
@@ -91,4 +90,4 @@ def test_the_plug_in_in_the_manual_is_the_example():
 def test_the_manual_states_every_limit():
     stated = re.findall(r"^\| `(\w+)` \| ([\d,]+)( GiB)?", PAGES[1].read_text("utf-8"), re.M)
     amounts = {name: int(n.replace(",", "")) << (30 if unit else 0) for name, n, unit in stated}
-    assert amounts == dataclasses.asdict(modelglass.Limits())
+    assert amounts == modelglass.Limits()._asdict()

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from modelglass._core import (
     Data,
     Error,
-    Finding,
     FormatError,
     Graph,
     LimitError,
@@ -30,6 +29,7 @@ from modelglass._formats.format import Format, Probe
 from modelglass._io import Folder, Source
 
 if TYPE_CHECKING:
+    from modelglass._core.finding import Finding
     from modelglass._core.statistics import Stats
     from modelglass._export import Exported, export
     from modelglass._tools.check import CheckReport, check
@@ -52,6 +52,7 @@ __all__ = [
 
 # Loaded on first use, so that listing a file imports neither NumPy nor the server.
 _LAZY = {
+    "_core.finding": ["Finding"],
     "_core.statistics": ["Stats"],
     "_export": ["Exported", "export"],
     "_tools.check": ["CheckReport", "check"],

@@ -1,7 +1,6 @@
 """The arguments that commands share, and opening the model that they name."""
 
 import argparse
-import dataclasses
 import gc
 import re
 import sys
@@ -12,7 +11,7 @@ import modelglass
 from modelglass._core import Error, Limits, Model
 from modelglass._io.locate import public_name
 
-_LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
+_LIMIT_NAMES = Limits._fields
 _SIZES = re.compile(r"[0-9]{1,18}(?:[x×,][0-9]{1,18})*")
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 

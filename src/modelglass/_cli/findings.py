@@ -1,12 +1,18 @@
 """Tell the user of a model's findings."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from modelglass._cli import terminal
 from modelglass._cli.terminal import Cell, Column
-from modelglass._core import Finding, FormatError, Model
+from modelglass._core import FormatError, Model
 from modelglass._io.locate import public_name
+
+if TYPE_CHECKING:
+    from modelglass._core.finding import Finding
 
 
 def finding_lines(

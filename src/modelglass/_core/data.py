@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from modelglass._core.graph import Graph
@@ -12,17 +11,25 @@ from modelglass._core.tensor import Tensor
 Columns = Mapping[str, Sequence[Any]]
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Object:
     """An inert record of an instance, a call or a reference. Nothing was run to make it.
 
     `type` is a dotted name. `items` holds the elements of an object that is also a list or dict.
     """
 
-    type: str
-    args: tuple[Data, ...] = ()
-    fields: dict[str, Data] = field(default_factory=dict)
-    items: list[Data] | dict[Any, Data] | None = None
+    __slots__ = ("args", "fields", "items", "type")
+
+    def __init__(
+        self,
+        type: str,
+        args: tuple[Data, ...] = (),
+        fields: dict[str, Data] | None = None,
+        items: list[Data] | dict[Any, Data] | None = None,
+    ) -> None:
+        self.type = type
+        self.args = args
+        self.fields = {} if fields is None else fields
+        self.items = items
 
     def __repr__(self) -> str:
         return f"Object({self.type!r})"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,7 +13,6 @@ Shape = tuple[int | str | None, ...]
 """A size, the name of a symbolic size, or `None` for an unknown one."""
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Value:
     """What flows along an edge. A weight or constant has its `tensor`.
 
@@ -22,12 +20,23 @@ class Value:
     records about the value, such as its layout.
     """
 
-    name: str = ""
-    dtype: str | None = None
-    shape: Shape | None = None
-    quantization: Quantization | None = None
-    tensor: Tensor | None = None
-    attributes: dict[str, Data] | None = None
+    __slots__ = ("attributes", "dtype", "name", "quantization", "shape", "tensor")
+
+    def __init__(
+        self,
+        name: str = "",
+        dtype: str | None = None,
+        shape: Shape | None = None,
+        quantization: Quantization | None = None,
+        tensor: Tensor | None = None,
+        attributes: dict[str, Data] | None = None,
+    ) -> None:
+        self.name = name
+        self.dtype = dtype
+        self.shape = shape
+        self.quantization = quantization
+        self.tensor = tensor
+        self.attributes = attributes
 
     @classmethod
     def of(cls, tensor: Tensor) -> Value:
@@ -38,7 +47,6 @@ class Value:
         return f"Value({self.name!r}, {self.dtype}, {self.shape})"
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Node:
     """One operation. `None` among the inputs or outputs is an omitted slot.
 
@@ -47,23 +55,41 @@ class Node:
     the op's name when the model opens.
     """
 
-    op: str
-    name: str = ""
-    inputs: list[Value | None] = field(default_factory=list)
-    outputs: list[Value | None] = field(default_factory=list)
-    attributes: dict[str, Data] = field(default_factory=dict)
-    domain: str = ""
-    scope: tuple[str, ...] = ()
-    callee: Graph | None = None
-    input_labels: Sequence[str] = ()
-    output_labels: Sequence[str] = ()
-    category: str = ""
+    __slots__ = (
+        "attributes", "callee", "category", "domain", "input_labels", "inputs", "name", "op",
+        "output_labels", "outputs", "scope",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        op: str,
+        name: str = "",
+        inputs: list[Value | None] | None = None,
+        outputs: list[Value | None] | None = None,
+        attributes: dict[str, Data] | None = None,
+        domain: str = "",
+        scope: tuple[str, ...] = (),
+        callee: Graph | None = None,
+        input_labels: Sequence[str] = (),
+        output_labels: Sequence[str] = (),
+        category: str = "",
+    ) -> None:
+        self.op = op
+        self.name = name
+        self.inputs = [] if inputs is None else inputs
+        self.outputs = [] if outputs is None else outputs
+        self.attributes = {} if attributes is None else attributes
+        self.domain = domain
+        self.scope = scope
+        self.callee = callee
+        self.input_labels = input_labels
+        self.output_labels = output_labels
+        self.category = category
 
     def __repr__(self) -> str:
         return f"Node({self.op!r}, {self.name!r})"
 
 
-@dataclass(slots=True, eq=False, repr=False)
 class Graph:
     """Nodes in file order, which need be neither sorted nor free of cycles.
 
@@ -71,16 +97,26 @@ class Graph:
     exclude weights. `weights` lists those that the file declares at this level, used or not.
     """
 
-    name: str = ""
-    nodes: list[Node] = field(default_factory=list)
-    inputs: list[Value] = field(default_factory=list)
-    outputs: list[Value] = field(default_factory=list)
-    weights: list[Value] = field(default_factory=list)
-    attributes: dict[str, Data] = field(default_factory=dict)
-    kind: str = "computation"
-    _ends: tuple[dict[Value, Node], dict[Value, list[Node]]] | None = field(
-        default=None, init=False
-    )
+    __slots__ = ("_ends", "attributes", "inputs", "kind", "name", "nodes", "outputs", "weights")
+
+    def __init__(
+        self,
+        name: str = "",
+        nodes: list[Node] | None = None,
+        inputs: list[Value] | None = None,
+        outputs: list[Value] | None = None,
+        weights: list[Value] | None = None,
+        attributes: dict[str, Data] | None = None,
+        kind: str = "computation",
+    ) -> None:
+        self.name = name
+        self.nodes = [] if nodes is None else nodes
+        self.inputs = [] if inputs is None else inputs
+        self.outputs = [] if outputs is None else outputs
+        self.weights = [] if weights is None else weights
+        self.attributes = {} if attributes is None else attributes
+        self.kind = kind
+        self._ends: tuple[dict[Value, Node], dict[Value, list[Node]]] | None = None
 
     def producer(self, value: Value) -> Node | None:
         """The node of this graph that gives `value`."""

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from modelglass._core.data import Data, Object, Table, find
 from modelglass._core.graph import Graph, Node
@@ -13,17 +12,10 @@ from modelglass._core.inspection import name_tensors, nested_graphs, unreadable
 from modelglass._core.ops import category_of
 from modelglass._core.tensor import Tensor
 
+if TYPE_CHECKING:
+    from modelglass._core.finding import Finding
+
 Severity = Literal["info", "warning", "error"]
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """Something that a user should know. `subject` names what it is about, if not the file."""
-
-    code: str
-    severity: Severity
-    message: str
-    subject: str = ""
 
 
 class Model:
@@ -93,6 +85,8 @@ class Model:
 
     def report(self, severity: Severity, code: str, message: str, subject: str = "") -> None:
         """Add a finding, unless it is there already."""
+        from modelglass._core.finding import Finding
+
         finding = Finding(code, severity, message, subject)
         if finding not in self._reported:
             self._reported.add(finding)

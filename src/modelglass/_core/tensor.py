@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from modelglass._core.limits import active_limits
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 _MAX_RANK = 64  # NumPy's own limit.
 
 
-@dataclass(slots=True, eq=False)
 class Quantization:
     """How stored numbers stand for real ones: real = scale * (q - zero_point).
 
@@ -34,12 +32,27 @@ class Quantization:
     `bits` is the number of bits in use, where the file states it.
     """
 
-    scheme: str
-    scale: float | Sequence[float] | Tensor | None = None
-    zero_point: float | Sequence[float] | Tensor | None = 0
-    axes: tuple[int, ...] = ()
-    block_size: int | tuple[int, ...] | None = None
-    bits: int | None = None
+    __slots__ = ("scheme", "scale", "zero_point", "axes", "block_size", "bits")  # noqa: RUF023 - as shown
+
+    def __init__(
+        self,
+        scheme: str,
+        scale: float | Sequence[float] | Tensor | None = None,
+        zero_point: float | Sequence[float] | Tensor | None = 0,
+        axes: tuple[int, ...] = (),
+        block_size: int | tuple[int, ...] | None = None,
+        bits: int | None = None,
+    ) -> None:
+        self.scheme = scheme
+        self.scale = scale
+        self.zero_point = zero_point
+        self.axes = axes
+        self.block_size = block_size
+        self.bits = bits
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={getattr(self, name)!r}" for name in self.__slots__)
+        return f"Quantization({', '.join(shown)})"
 
 
 class Extent(NamedTuple):

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from modelglass._io import Archive, Source, open_zip
 from modelglass._io.archive import is_zip
@@ -58,8 +57,7 @@ class Probe:
         return outline(self.source)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Format:
+class Format(NamedTuple):
     """How to recognise one format, and where its reader is."""
 
     id: str

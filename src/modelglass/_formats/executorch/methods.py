@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import replace
+from copy import copy
 from functools import cache
 from pathlib import Path
 
@@ -205,7 +205,8 @@ class Method:
         value = Value(name)
         if entry and entry.type == "Tensor":
             declared = tensor_value(entry, self._program)
-            value = replace(declared, name=declared.name or name, tensor=None)
+            value = copy(declared)
+            value.name, value.tensor = declared.name or name, None
             self._occupy(entry, value)
         elif entry and entry.type in _SCALARS:
             value.dtype, value.shape = _SCALARS[entry.type][1], ()

@@ -5,7 +5,6 @@ and decoded only on demand: a vocabulary is most of a header.
 """
 
 import struct
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from modelglass._core import FormatError
@@ -27,8 +26,7 @@ class TensorInfo(NamedTuple):
     offset: int
 
 
-@dataclass(frozen=True, slots=True)
-class LongArray:
+class LongArray(NamedTuple):
     """Strings or numbers that are still in their stored form."""
 
     content: bytearray

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from modelglass._core import Error, Finding, LimitError, Model, Table, Tensor
+from modelglass._core import Error, LimitError, Model, Table, Tensor
 from modelglass._core.data import find
+from modelglass._core.finding import Finding
 from modelglass._core.model import Severity, all_graphs, has_computation
 from modelglass._core.tensor import fault_of
 from modelglass._core.text import counted

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from modelglass._core import Error, Finding, Model, Quantization, Tensor
+from modelglass._core import Error, Model, Quantization, Tensor
 from modelglass._core.dtypes import DTYPES
+from modelglass._core.finding import Finding
 from modelglass._core.model import all_graphs
 from modelglass._core.text import number_text
 from modelglass._tools.roles import quantization_inputs

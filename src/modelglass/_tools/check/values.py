@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from modelglass._core import Finding, Tensor
+from modelglass._core import Tensor
+from modelglass._core.finding import Finding
 from modelglass._core.model import Severity
 from modelglass._core.text import number_text
 from modelglass._tools.roles import is_literal

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from modelglass._core import Finding, Graph, Model, Tensor, Value
+from modelglass._core import Graph, Model, Tensor, Value
+from modelglass._core.finding import Finding
 from modelglass._core.model import Severity, all_graphs
 from modelglass._core.tensor import extent_of
 from modelglass._tools.roles import roles_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from modelglass._core import Finding
+from modelglass._core.finding import Finding
 from modelglass._core.tensor import fault_of
 from modelglass._tools.hierarchy import Item
 from modelglass._tools.progress import Progress
