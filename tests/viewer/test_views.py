@@ -52,7 +52,9 @@ def test_a_tensor_gives_statistics_pictures_slices_and_a_file(show):
     tab.panel.get_by_label("Slice").fill("-2:, 5:0:-2")
     expect(cells).to_have_text([str(each) for each in values[-2:, 5:0:-2].flat])
     tab.panel.get_by_label("Slice").fill("600")
-    expect(tab.panel.get_by_role("alert")).to_contain_text("600")
+    expect(tab.panel.get_by_role("region", name="Values").get_by_role("alert")).to_contain_text(
+        "600"
+    )
     np.testing.assert_array_equal(np.load(tab.download("Save .npy")), values, strict=True)
 
     tab.row("ids").click()

@@ -7,12 +7,10 @@ import argparse
 import gc
 import logging
 import signal
-import sys
 from contextlib import suppress
 
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, count, limits_of
-from modelglass._io import Openable
+from modelglass._cli.arguments import add_common, count, limits_of, source_of
 from modelglass._viewer import view
 from modelglass._viewer.handle import open_browser
 
@@ -64,8 +62,8 @@ def run(arguments: argparse.Namespace) -> int:
     for stop in (signal.SIGINT, signal.SIGTERM):  # A shell starts background jobs ignoring SIGINT.
         signal.signal(stop, signal.default_int_handler)
     viewer = view(
-        _source(arguments.model),
-        _source(arguments.other),
+        arguments.model and source_of(arguments.model),
+        arguments.other and source_of(arguments.other),
         host=arguments.host,
         port=arguments.port,
         browse=False,
@@ -84,7 +82,3 @@ def run(arguments: argparse.Namespace) -> int:
         viewer.wait()
         return 2  # The server has failed, and has said why.
     return 0
-
-
-def _source(path: str | None) -> Openable | None:
-    return sys.stdin.buffer if path == "-" else path

@@ -17,9 +17,7 @@ interface Line {
 const STOPPED = "The viewer's server does not answer.";
 
 export function messageOf(error: unknown): string {
-  const text = error instanceof Error ? error.message : String(error);
-  // A message that starts with a name must keep that name's case.
-  return /^[a-z]+ /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
+  return error instanceof Error ? error.message : String(error);
 }
 
 async function post(path: string, body: object, signal?: AbortSignal): Promise<Response> {

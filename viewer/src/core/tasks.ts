@@ -41,7 +41,7 @@ export function copy(text: string | Promise<string>): void {
     .then(write)
     .then(
       () => tell("Copied"),
-      (error: unknown) => tell(`Could not copy. ${messageOf(error)}`, true),
+      (error: unknown) => tell(`Could not copy: ${messageOf(error)}`, true),
     );
 }
 

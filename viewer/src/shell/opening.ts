@@ -24,7 +24,7 @@ function open(label: string, gathering: Promise<Named[]>, before?: string): void
       startOver({ model, pair: before ? [before, model] : [] });
     } catch (error) {
       call("library/discard", { id }).catch(() => undefined);
-      throw new Error(`Could not open ${label}. ${messageOf(error)}`, { cause: error });
+      throw new Error(`Could not open ${label}: ${messageOf(error)}`, { cause: error });
     }
   });
 }
