@@ -237,3 +237,10 @@ def test_diff_serves_as_a_git_difftool(tmp_path):
 
     rows = [line.split()[:3] for line in shown.splitlines()]
     assert ["~", "a.weight", "2"] in rows and ["+", "b.weight", "float32"] in rows
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no /dev/fd")
+def test_a_pipe_is_read_by_its_name(weights):
+    script = '"$0" -m modelglass diff "$1" <(cat "$1")'
+    done = subprocess.run(["bash", "-c", script, sys.executable, weights], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

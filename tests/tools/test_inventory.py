@@ -153,3 +153,9 @@ def test_a_cluster_finishes_when_a_worker_is_killed_midway(cluster, tmp_path):
 
     assert victim.poll() == -signal.SIGKILL
     assert [row.elements for row in result.rows] == list(range(200))
+
+
+def test_the_notes_that_macos_leaves_beside_a_model_get_no_row(tmp_path):
+    save_file({"w": WEIGHT}, tmp_path / "model.safetensors")
+    (tmp_path / "._model.safetensors").write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X        ")
+    assert [row.path for row in modelglass.inventory(tmp_path).rows] == ["model.safetensors"]

@@ -2,13 +2,16 @@
 
 import argparse
 import gc
+import os
 import re
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import modelglass
 from modelglass._core import Error, Limits, Model
+from modelglass._io import Openable
 from modelglass._io.locate import public_name
 
 _LIMIT_NAMES = Limits._fields
@@ -57,10 +60,20 @@ def limits_of(arguments: argparse.Namespace) -> Limits:
     return Limits(**dict(arguments.limit))
 
 
+def source_of(path: str) -> Openable:
+    """A stream for `-`, and for a pipe such as a shell makes of `<(command)`."""
+    if path == "-":
+        return sys.stdin.buffer
+    with suppress(OSError):  # Opening the path says what is wrong with it.
+        if stat.S_ISFIFO(os.stat(path).st_mode):
+            return open(path, "rb")
+    return path
+
+
 def open_model(arguments: argparse.Namespace, path: str | None = None) -> Model:
     """Open `path`, by default FILE, with the --format and --limit that were given."""
     path = arguments.file if path is None else path
-    source = sys.stdin.buffer if path == "-" else path
+    source = source_of(path)
     gc.disable()  # A large graph lives until the process ends; collections need not walk it.
     try:
         with naming(path):

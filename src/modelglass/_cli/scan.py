@@ -11,13 +11,12 @@ The exit code is 0 only if every file is clean.
 import argparse
 import dataclasses
 import json
-import sys
 from collections import Counter
 from collections.abc import Iterator
 
 import modelglass
 from modelglass._cli import terminal
-from modelglass._cli.arguments import add_common, limits_of, naming
+from modelglass._cli.arguments import add_common, limits_of, naming, source_of
 from modelglass._core import Error
 from modelglass._core.text import shorten
 from modelglass._tools.scan import VERDICTS, ScannedFile, ScanReport, scan
@@ -65,8 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _scan(path: str, arguments: argparse.Namespace) -> ScanReport:
     with naming(path), terminal.progress("Scanning") as progress:
-        source = sys.stdin.buffer if path == "-" else path
-        return scan(source, limits=limits_of(arguments), progress=progress)
+        return scan(source_of(path), limits=limits_of(arguments), progress=progress)
 
 
 def _lines(report: ScanReport, everything: bool) -> Iterator[str]:

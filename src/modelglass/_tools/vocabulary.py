@@ -56,7 +56,7 @@ def encode(table: Table, text: str) -> list[int]:
     """The ids that the sentencepiece library gives, without bos or eos."""
     stored = table.attributes.get("sentencepiece")
     if not isinstance(stored, Tensor):
-        raise Error("encoding text needs a SentencePiece file, such as tokenizer.model")
+        raise Error("encoding text needs a SentencePiece file; name one, such as tokenizer.model")
     with needing("sentencepiece", "encoding text"):
         from sentencepiece import SentencePieceProcessor
     try:

@@ -16,6 +16,15 @@ FORMATS: list[Format] = [
 
 
 @cache
+def is_named_as_model(path: str) -> bool:
+    """Whether the name promises a model, so that a file of no known format is worth a report."""
+    name = path.rpartition("/")[2].lower()
+    if name == "fingerprint.pb" or name.startswith("._"):  # A SavedModel's, and macOS's notes.
+        return False
+    suffixes = {suffix for row in FORMATS for suffix in row.suffixes}
+    return name.endswith(tuple(suffixes - {"", ".cfg", ".json", ".txt", ".xml"}))
+
+
 def plugin_formats() -> list[Format]:
     """The formats that other packages add through the `modelglass.formats` entry point."""
     from importlib.metadata import entry_points

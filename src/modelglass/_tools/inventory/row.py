@@ -9,15 +9,10 @@ from typing import NamedTuple
 
 from modelglass._core import Error, Limits, Model, UnknownFormatError
 from modelglass._formats import open_entry
-from modelglass._formats.registry import FORMATS
+from modelglass._formats.registry import FORMATS, is_named_as_model
 from modelglass._io.locate import is_url
 from modelglass._tools.scan import scan
 from modelglass._tools.summary import summarize
-
-# A file that is named like a model and is none gets a row. These suffixes promise nothing.
-_MODEL_SUFFIXES = {suffix for row in FORMATS for suffix in row.suffixes} - {
-    "", ".cfg", ".json", ".txt", ".xml",
-}  # fmt: skip
 
 
 @dataclass(slots=True, kw_only=True)
@@ -74,7 +69,7 @@ def _describe(job: Job, fingerprint: bool, limits: Limits | None) -> Outcome:
         with open_entry(job.location, limits) as model:
             row = _row(job.path, model, fingerprint)
     except UnknownFormatError as error:
-        return failure(job, str(error)) if suffix in _MODEL_SUFFIXES else Outcome(job, None)
+        return failure(job, str(error)) if is_named_as_model(job.path) else Outcome(job, None)
     except (Error, OSError) as error:
         return failure(job, str(error))
     used = set(model.files)

@@ -4,7 +4,6 @@ A reader shows the model. A scan must also see the members of an archive that th
 use, and a pickle that is dressed as something else.
 """
 
-import posixpath
 import re
 from collections.abc import Callable
 from functools import partial
@@ -12,17 +11,13 @@ from functools import partial
 from modelglass._core import Error, LimitError, Object, UnknownFormatError
 from modelglass._core.code import witnessed
 from modelglass._formats.detect import format_named, identify, read_as
-from modelglass._formats.format import Format
+from modelglass._formats.format import Format, Probe
 from modelglass._formats.refusal import refusal
-from modelglass._formats.registry import FORMATS
+from modelglass._formats.registry import is_named_as_model
 from modelglass._io import Folder, Source
 from modelglass._parsers.pickle import Loader
 from modelglass._tools.scan.evidence import Evidence
 
-_MODEL_SUFFIXES = {suffix for row in FORMATS for suffix in row.suffixes} - {
-    "", ".cfg", ".json", ".txt", ".xml",
-}  # fmt: skip
-_NO_MODELS = re.compile(r"(.*/)?(fingerprint\.pb|\._[^/]*)")  # Whatever their suffixes say.
 _STORAGE = re.compile(r"(.*/)?(data|constants|weights)/[a-z_]*[0-9]+")
 _RECORD = re.compile(  # The words and numbers that PyTorch notes in every archive.
     r"[^/]+/(\.data/)?(byteorder|(\.format_)?version|\.storage_alignment|serialization_id)"
@@ -30,17 +25,18 @@ _RECORD = re.compile(  # The words and numbers that PyTorch notes in every archi
 _DEPTH_PER_ARCHIVE = 8
 
 
-def examine(source: Source, depth: int = 0) -> Evidence:
+def examine(source: Source, depth: int = 0, known: Evidence | None = None) -> Evidence:
+    """`known` is what the reader has already found, if the file has been opened."""
     evidence = Evidence()
     try:
         source.limits.check("depth", depth, "nesting of archives")
         found, probe = identify(source)
         if found is not format_named("pickle"):
             _add_disguised_pickle(evidence, probe.source)
-        if found is None:
-            raise refusal(probe)
         if not isinstance(found, Folder):
-            _add_model(evidence, found, probe.source)
+            read = known or _read_model(found, probe)
+            evidence.format, evidence.unread, evidence.used = read.format, read.unread, read.used
+            evidence.code += read.code
         if archive := found if isinstance(found, Folder) else probe.archive:
             archive.session.count("parts", "archives within one another")
             _add_members(evidence, archive, depth)
@@ -65,7 +61,7 @@ def models_among(folder: Folder, files: dict[str, Evidence], used: set[str]) -> 
     for name, evidence in files.items():
         # Two files that each open the other, as a graph and its weights may, both count.
         is_part = folder.locate(name) in used and not evidence.used
-        may_be_model = evidence.format or evidence.is_damaged or _is_named_as_model(name)
+        may_be_model = evidence.format or evidence.is_damaged or is_named_as_model(name)
         if evidence.code or (may_be_model and not is_part):
             kept[name] = evidence
     return kept
@@ -80,18 +76,19 @@ def _add_disguised_pickle(evidence: Evidence, source: Source) -> None:
         raise
 
 
-def _add_model(evidence: Evidence, row: Format, source: Source) -> None:
-    opened = source._backing.session.opened
+def _read_model(row: Format | None, probe: Probe) -> Evidence:
+    if row is None:
+        raise refusal(probe)
+    opened = probe.source._backing.session.opened
     mark = len(opened)
     seen: list[Object] = []
     try:
         with witnessed(seen):
-            read = Evidence.of(read_as(row, source))
+            read = Evidence.of(read_as(row, probe.source))
     except Error as error:  # What the reader saw before it gave up still counts.
         read = Evidence(row.id, seen, [str(error)])
-    evidence.format, evidence.unread = read.format, read.unread
-    evidence.code += read.code
-    evidence.used = set(opened[mark:])
+    read.used = set(opened[mark:])
+    return read
 
 
 def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
@@ -118,8 +115,3 @@ def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
         evidence.add_member(name, member)
     if not evidence.format and not evidence.unread:
         raise UnknownFormatError("the archive holds no model in a known format")
-
-
-def _is_named_as_model(name: str) -> bool:
-    suffix = posixpath.splitext(name.lower())[1]
-    return suffix in _MODEL_SUFFIXES and not _NO_MODELS.fullmatch(name)
