@@ -166,3 +166,19 @@ def test_one_new_node_is_not_drowned_in_renumbered_names(naming):
     assert result.nodes.added == [nodes[0].name or "inserted"]
     assert [change.op for change in result.nodes.changed] == ["Softmax"]
     assert not (result.nodes.removed or result.nodes.renamed or result.tensors)
+
+
+@pytest.mark.parametrize(("key", "equal"), [("_sklearn_version", True), ("data_version", False)])
+def test_only_the_version_of_a_library_is_ignored(key, equal):
+    assert modelglass.diff(pickle.dumps({key: "1"}), pickle.dumps({key: "2"})).equal == equal
+
+
+@pytest.mark.parametrize("relabelled", [True, False])
+def test_weights_that_move_with_their_labels_are_not_rewired(relabelled):
+    path = FIXTURES / "keras/cnn.keras"
+    with modelglass.open(path) as model:
+        node = next(node for node in model.nodes() if node.op == "BatchNormalization")
+        node.inputs[1:] = node.inputs[:0:-1]
+        if relabelled:
+            node.input_labels = [node.input_labels[0], *node.input_labels[:0:-1]]
+        assert modelglass.diff(path, model).equal == relabelled

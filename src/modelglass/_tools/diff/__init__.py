@@ -25,6 +25,9 @@ _ABOUT_THE_WRITER = re.compile(
     r"|(?!model_|opset_)\w*version_*)$",
     re.IGNORECASE,
 )
+_LIBRARY_VERSION = re.compile(
+    r"(^|\.)(_\w*|(pytorch-)?lightning_|(py)?torch_|transformers_|keras_)version_*$"
+)
 
 
 def diff(
@@ -89,7 +92,7 @@ def _compare_settings(
     for change in comparer.changes(old.metadata, new.metadata):
         result.metadata.append(judged(change, bool(_ABOUT_THE_WRITER.search(change.name))))
     for change in comparer.changes(old.data, new.data):
-        result.data.append(judged(change, change.name.endswith("_version")))
+        result.data.append(judged(change, bool(_LIBRARY_VERSION.search(change.name))))
     for change in comparer.changes(_graph_settings(old), _graph_settings(new)):
         result.data.append(judged(change, False))
     if old.vocabulary and new.vocabulary:

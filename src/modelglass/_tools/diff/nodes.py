@@ -9,6 +9,8 @@ from modelglass._tools.diff.data import DataComparer
 from modelglass._tools.diff.matching import COMMENTS, Side, stem
 from modelglass._tools.diff.results import Change, Diff, NodeChange
 
+_MAX_REORDERED = 64
+
 
 def weights_in_same_slots(old: Model, new: Model, pairs: Mapping[Node, Node]) -> dict[str, str]:
     """Pair, one to one, the keys of the weights that paired nodes take at the same position."""
@@ -71,7 +73,7 @@ class _Wiring:
 
     def changes(self, old: Node, new: Node) -> Iterator[Change]:
         for slot, (before, after) in enumerate(itertools.zip_longest(old.inputs, new.inputs)):
-            if not self._same(before, after):
+            if not self._same(before, after) and not self._reordered(old, new, slot):
                 label = new.input_labels[slot] if slot < len(new.input_labels) else slot
                 yield self._change(f"input {label}".removesuffix(" input"), before, after)
 
@@ -80,6 +82,19 @@ class _Wiring:
         for before, after in pairs:
             if not self._same(before, after):
                 yield self._change(f"source of {after.name}", before, after)
+
+    def _reordered(self, old: Node, new: Node, slot: int) -> bool:
+        """Whether the slot means something else now, and only its weight has moved with it."""
+        if old.input_labels[slot : slot + 1] == new.input_labels[slot : slot + 1]:
+            return False
+        if not len(old.inputs) == len(new.inputs) <= _MAX_REORDERED:
+            return False
+        before, after = old.inputs[slot], new.inputs[slot]
+        return (
+            bool(before and after and before.tensor is not None and after.tensor is not None)
+            and any(self._same(before, value) for value in new.inputs)
+            and any(self._same(value, after) for value in old.inputs)
+        )
 
     def _same(self, old: Value | None, new: Value | None) -> bool:
         if old is None or new is None:
