@@ -77,6 +77,7 @@ def test_results_show_in_a_notebook_with_their_text_escaped(tmp_path):
     [
         ("rng_state", "u1", (5056,), "constants"),
         ("best_val_loss", "f4", (), "constants"),
+        ("batch_stats.BatchNorm_0.mean", "f4", (2,), "buffers"),
         ("logit_scale", "f4", (), "parameters"),
         ("/encoder/Constant_2_output_0", "f4", (1,), "constants"),
         ("state.0.weight", "f4", (2,), "parameters"),
@@ -103,3 +104,10 @@ def test_a_picture_counts_parameters_as_the_summary_does():
         hierarchy = Hierarchy(model)
         totals = hierarchy.totals(hierarchy.roots[0])
         assert (totals.parameters, totals.elements) == (16, 64)
+
+
+def test_the_integer_bias_of_a_quantised_convolution_is_a_parameter():
+    text = b"""<ir_version: 10, opset_import: ["" : 21]> main (uint8[1,1,1,1] x) => (uint8[] y)
+    <float s = {1}, uint8 z = {0}, uint8[2,1,1,1] w = {1, 2}, int32[2] b = {3, 4}>
+    { y = QLinearConv(x, s, z, w, s, z, s, z, b) }"""
+    assert modelglass.summarize(text).parameters == 2 + 2

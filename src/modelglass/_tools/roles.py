@@ -19,12 +19,15 @@ _OPTIMIZER = re.compile(
 _TRAINED = "/_trainable_variables/"  # A Keras 3 checkpoint reaches them through the optimiser.
 _BUFFER = re.compile(
     r"(?:running|moving)_(?:mean|var|variance)\b|num_batches_tracked$|position_ids$|inv_freq$"
-    r"|\.(?:_[uv]|weight_u)$"
+    r"|\.(?:_[uv]|weight_u)$|(?:^|[./])batch_stats[./]"
 )
 _STATISTIC_LABEL = re.compile(r"(?:(?:running|moving|input)_)?(?:mean|var|variance)", re.IGNORECASE)
+_BIAS_LABEL = re.compile("[BC]")
 _RANDOM_STATE = re.compile(r"(?:^|[./_])(?:rng|random_states?|manual_seed)(?:$|[./_])")
-_PROGRESS = re.compile(r"(?:^|[./_])(?:loss|best|score|acc|accuracy|epoch|step|lr)(?:$|[./_])")
-_LITERAL = re.compile(r"(?:^|/)Constant(?:_[0-9]+)?(?:_output_0|_compressed)?$|^val_[0-9]+$")
+_PROGRESS = re.compile(
+    r"(?:^|[./_])(?:callbacks|loss|best|score|acc|accuracy|epoch|step|lr)(?:$|[./_])"
+)
+_LITERAL = re.compile(r"(?:^|/)Constant(?:OfShape)?(?:_\d+)?(?:_output_0|_compressed)?$|^val_\d+$")
 _MASK = re.compile(r"(?:mask|att(?:n|ention)\.(?:masked_)?bias)$")
 _QUANTIZATION = re.compile(
     r"(?:[._]zero_point|(?:weight|input)_scale(?:_inv|_2)?|\.weight_shape|\.qzeros|[._]g_idx"
@@ -96,10 +99,16 @@ def _roles_by_use(model: Model) -> Iterator[tuple[Tensor, str]]:
     for graph in all_graphs(model, structure=False):
         for node in graph.nodes:
             yield from ((tensor, "quantization") for _, tensor in quantization_inputs(node))
-            if len(node.inputs) > 2 and "batch" in node.op.lower():
+            if len(node.inputs) > 2 and (slots := _slots_with_a_role(node.op)):
                 for label, value in zip(node.input_labels, node.inputs, strict=False):
-                    if value and value.tensor is not None and _STATISTIC_LABEL.fullmatch(label):
-                        yield value.tensor, "buffers"
+                    if value and value.tensor is not None and slots[0].fullmatch(label):
+                        yield value.tensor, slots[1]
+
+
+def _slots_with_a_role(op: str) -> tuple[re.Pattern[str], str] | None:
+    if op in ("QLinearConv", "QGemm"):  # Their biases are int32, as counters are.
+        return _BIAS_LABEL, "parameters"
+    return (_STATISTIC_LABEL, "buffers") if "batch" in op.lower() else None
 
 
 def _role(key: str, tensors: Mapping[str, Tensor], in_graph: bool) -> str:
