@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import operator
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -109,7 +110,8 @@ class Tensor:
             return None
         if len(strides) != len(shape):
             return f"{len(strides)} strides for {len(shape)} dimensions"
-        if not all(0 <= step < 1 << 63 for step in (*strides, self._offset)):
+        steps = (*strides, self._offset)
+        if min(steps) < 0 or max(steps) >= 1 << 63:
             return "a stride or the offset is negative or impossibly large"
         return None
 
@@ -174,9 +176,10 @@ class Tensor:
 
     def _span(self) -> int:
         """Elements of the storage from this tensor's first to its last."""
-        if self._strides is None or not self.size:
-            return self.size
-        return 1 + sum((n - 1) * step for n, step in zip(self.shape, self._strides, strict=True))
+        size, steps = self.size, self._strides
+        if steps is None or not size:
+            return size
+        return 1 + sum(map(operator.mul, self.shape, steps)) - sum(steps)
 
 
 def fault_of(tensor: Tensor) -> Fault | None:

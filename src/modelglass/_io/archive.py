@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 from modelglass._core import FormatError
 from modelglass._io.backing import Backing
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _ZIP_CODECS = {8: "deflate", 12: "bz2", 93: "zstd"}
 _ZIP_LZMA = 14
+_OPEN_ZIPS: WeakValueDictionary[Source, Archive] = WeakValueDictionary()
 
 
 class Archive(Folder):
@@ -65,6 +67,11 @@ def is_tar(head: bytes) -> bool:
 
 
 def open_zip(source: Source) -> Archive:
+    """A reader gets the archive that detection still holds, so the directory is parsed once."""
+    return _OPEN_ZIPS.get(source) or _OPEN_ZIPS.setdefault(source, _read_zip(source))
+
+
+def _read_zip(source: Source) -> Archive:
     import zipfile
 
     try:

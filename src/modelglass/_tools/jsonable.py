@@ -5,7 +5,6 @@ lies too deep moves to the document's `deferred` list. So the result is no large
 and shallow enough for any parser, however shared, cyclic or deep the data is.
 """
 
-import base64
 import itertools
 import json
 import math
@@ -260,6 +259,8 @@ def _binary(data: bytes | bytearray) -> dict[str, Any]:
     try:
         return {"$bytes": len(data), "text": data.decode()}
     except UnicodeDecodeError:
+        import base64
+
         return {"$bytes": len(data), "base64": base64.b64encode(data[:_MAX_BINARY_BYTES]).decode()}
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from modelglass._core import display
-
 VERDICTS = {
     "clean": "it names only known data constructors and model classes",
     "review": "it needs a class, op or program that is not on the allow list",
@@ -60,6 +58,8 @@ class ScanReport:
         return worst((file.verdict for file in self.files), "unread")
 
     def _repr_html_(self) -> str:
+        from modelglass._core import display
+
         rows = [(f.path, "unread", "", cause) for f in self.files for cause in f.unread]
         rows += [
             (file.path, found.verdict, next(iter(found.calls), found.name), found.reason)
