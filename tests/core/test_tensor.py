@@ -1,6 +1,7 @@
 """Tensors against NumPy and ml_dtypes."""
 
 import io
+import json
 
 import ml_dtypes
 import numpy as np
@@ -149,3 +150,11 @@ def test_file_bytes_are_never_viewed_as_object_pointers():
     tensor = Tensor("t", "record", [1], Dense(source_of(b"A" * 8), bits=64, descr=[("a", "O")]))
     with pytest.raises(modelglass.FormatError):
         tensor.numpy()
+
+
+def test_an_empty_tensor_may_lie_at_any_offset(tmp_path):
+    entry = {"dtype": "F32", "shape": [0], "data_offsets": [1 << 62, 1 << 62]}
+    index = json.dumps({"w": entry}).encode()
+    (tmp_path / "model").write_bytes(len(index).to_bytes(8, "little") + index)
+    with modelglass.open(tmp_path / "model") as model:
+        assert (model.tensors["w"].numpy().shape, model.tensors["w"].tobytes()) == ((0,), b"")

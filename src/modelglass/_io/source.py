@@ -61,7 +61,7 @@ class Source:
         if length > _SMALL_READ_BYTES:
             self.read(offset + length - 1, 1)  # Nothing is allocated for bytes that are not there.
             self.limits.check("array_bytes", length, f"bytes to read from {self._label()}")
-        content = self._backing.read(self._start + offset, length)
+        content = self._backing.read(self._start + offset, length) if length else b""
         if len(content) < length:
             raise FormatError(self._cut_short())
         return content
@@ -69,7 +69,7 @@ class Source:
     def read_into(self, offset: int, buffer: memoryview) -> None:
         """Fill `buffer`, or raise `FormatError`."""
         self._check(offset, len(buffer))
-        if self._backing.read_into(self._start + offset, buffer) < len(buffer):
+        if buffer and self._backing.read_into(self._start + offset, buffer) < len(buffer):
             raise FormatError(self._cut_short())
 
     def peek(self, offset: int, length: int) -> bytes:
