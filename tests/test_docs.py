@@ -7,6 +7,7 @@ import shlex
 import shutil
 
 import fsspec
+import ml_dtypes  # noqa: F401 - safetensors then reads bfloat16
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save, save_file
@@ -31,6 +32,10 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
+def press_control_c(viewer):
+    raise KeyboardInterrupt
+
+
 @pytest.fixture
 def localise(tmp_path, monkeypatch):
     """Lay out the files that examples name, and return a function that keeps their URLs local."""
@@ -49,8 +54,8 @@ def localise(tmp_path, monkeypatch):
     }
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("modelglass._viewer.handle.open_browser", lambda url: None)
-    monkeypatch.setattr("modelglass._viewer.Viewer.wait", modelglass.Viewer.stop)
+    monkeypatch.setattr("webbrowser.open", lambda url: None)
+    monkeypatch.setattr(modelglass.Viewer, "wait", press_control_c)
     with serving(served) as server:
         monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
         swaps = {"https://example.com": server.url, "s3://": "memory://", "8080": "0"}

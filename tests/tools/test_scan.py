@@ -115,6 +115,16 @@ def test_a_call_that_python_would_make_is_dangerous(content, tmp_path, monkeypat
     assert (tmp_path / "marker").exists()
 
 
+@pytest.mark.parametrize("content", [LIVE["as the name in a tar"], *HIDDEN.values()], ids=len)
+def test_an_open_model_hides_no_call_that_its_file_has(content, tmp_path):
+    (tmp_path / "a.pkl").write_bytes(content)
+    (tmp_path / "b.pkl").write_bytes(QUIET)
+    for source in (content, tmp_path):
+        with modelglass.open(source) as model:
+            assert modelglass.scan(model).verdict == "dangerous"
+        assert modelglass.scan(model).verdict != "clean"
+
+
 @pytest.mark.parametrize("content", HIDDEN.values(), ids=HIDDEN)
 def test_a_call_is_found_wherever_it_is(content):
     file = scanned(content, limits=modelglass.Limits(text_bytes=1000))

@@ -59,6 +59,7 @@ class Model:
         self._tensors: Mapping[str, Tensor] | None = None
         self._reported: set[Finding] = set()
         self._close: Callable[[], None] | None = None
+        self._origin: object = None  # A `_formats.detect.Origin`, if it was read from one file.
 
     @property
     def graphs(self) -> list[Graph]:

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from modelglass._core import FormatError, Model, UnknownFormatError
 from modelglass._core.model import finish
@@ -17,17 +18,29 @@ from modelglass._io.session import Session
 _MAX_WRAPPERS = 16
 
 
+class Origin(NamedTuple):
+    """The file that a model was read from, and the locations of what its reader opened."""
+
+    source: Source
+    used: list[str]
+
+
 def read_source(source: Source, format: str | None = None) -> Model:
     """Read any source. A reader may call this for a model that is embedded in its own."""
-    with _nested(source._backing.session):
+    session = source._backing.session
+    with _nested(session):
+        mark = len(session.opened)
         found, probe = identify(source, None if format is None else format_named(format))
         if isinstance(found, Folder):
             from modelglass._formats.folders import read_folder
 
-            return read_folder(found, format)
-        if found is None:
+            model = read_folder(found, format)
+        elif found is None:
             raise refusal(probe)
-        return read_as(found, probe.source)
+        else:
+            model = read_as(found, probe.source)
+    model._origin = Origin(source, session.opened[mark:])
+    return model
 
 
 def read_as(row: Format, source: Source) -> Model:

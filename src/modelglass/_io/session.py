@@ -24,7 +24,7 @@ class Session:
         """Compressed streams that were found to stop short."""
         self.descriptors = 0
         self.nesting = 0
-        self._counts: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()
         self._inflated_bytes = 0
         self._spill: IO[bytes] | None = None
         self._lock = threading.Lock()
@@ -44,8 +44,8 @@ class Session:
 
     def count(self, limit: str, what: str) -> None:
         """Count one more of `what` against the limit of that name, over the whole model."""
-        self._counts[limit] += 1
-        self.limits.check(limit, self._counts[limit], what)
+        self.counts[limit] += 1
+        self.limits.check(limit, self.counts[limit], what)
 
     def spill(self, block: bytes) -> int:
         """Keep decompressed bytes in the temporary file, and return their position."""

@@ -9,6 +9,7 @@ from functools import partial
 from modelglass._core import Limits, Model
 from modelglass._core.limits import limited_by
 from modelglass._formats import collector_paused
+from modelglass._formats.detect import Origin
 from modelglass._io import Folder, Openable, Source
 from modelglass._io.locate import is_url, locate, public_name
 from modelglass._io.session import Session
@@ -23,12 +24,12 @@ __all__ = ["VERDICTS", "Import", "ScanReport", "ScannedFile", "scan"]
 def scan(
     source: Model | Openable, *, limits: Limits | None = None, progress: Progress | None = None
 ) -> ScanReport:
-    """Judge a file, each model file under a folder, or what an open model lists in `code`.
+    """Judge a file, an open model, or each model file under a folder.
 
     A file that is damaged, past a limit or of no known format is "unread", and raises nothing.
     """
     if isinstance(source, Model):
-        return ScanReport([Evidence.of(source).judged(source.name)])
+        return ScanReport([_examine_model(source).judged(source.name)])
     path = public_name(os.fspath(source)) if isinstance(source, str | os.PathLike) else ""
     with closing(Session(limits)) as session:
         found = locate(source, session)
@@ -61,8 +62,26 @@ def _examine_at(location: str, limits: Limits | None) -> Evidence:
         return _examine_file(found) if isinstance(found, Source) else Evidence()
 
 
-def _examine_file(source: Source) -> Evidence:
+def _examine_model(model: Model) -> Evidence:
+    """Its file may hold more than its reader showed."""
+    evidence = Evidence.of(model)
+    if isinstance(model._origin, Origin):
+        source, evidence.used = model._origin.source, set(model._origin.used)
+        session = source._backing.session
+        if session.closed:
+            evidence.unread.append("the model is closed; scan it inside its `with` block")
+            return evidence
+        session.counts.clear()  # Each scan gets the whole of the limits.
+        return _examine_file(source, evidence)
+    if model.parts:
+        evidence.code = []
+        for name, part in model.parts.items():
+            evidence.add_member(name, _examine_model(part))
+    return evidence
+
+
+def _examine_file(source: Source, known: Evidence | None = None) -> Evidence:
     with limited_by(source.limits), collector_paused():
-        evidence = examine(source)
+        evidence = examine(source, known=known)
     evidence.unread += source._backing.session.damage
     return evidence
