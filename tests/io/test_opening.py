@@ -233,3 +233,11 @@ def test_a_model_of_many_files_holds_few_descriptors(tmp_path):
     with modelglass.open(tmp_path) as model:
         assert (sum(tensor[0] for tensor in model.tensors.values()), codes(model)) == (45_150, [])
         assert len(os.listdir("/dev/fd")) - before < 100
+
+
+def test_zip_archives_in_a_row_are_not_taken_for_the_last_alone():
+    content = zipped({"first.safetensors": MODEL}) + zipped({"last.safetensors": MODEL})
+    with modelglass.open(content) as model:
+        assert list(model.tensors) == ["weight"]
+        assert "only the last is shown" in model.findings[0].message
+    assert modelglass.scan(content).verdict == "unread"

@@ -81,6 +81,12 @@ def _read_zip(source: Source) -> Archive:
             raise
         cause = "its directory is missing" if "not a zip" in str(error) else str(error)
         raise FormatError(f"the zip archive is truncated or damaged: {cause}") from error
+    start = min((entry.header_offset for entry in archive.infolist()), default=0)
+    if start and is_zip(source.peek(0, 4)):
+        source._backing.session.damage.append(
+            f"the first {start:,} bytes are not read: they are other zip archives, as in a "
+            "PyTorch distributed checkpoint, and only the last is shown"
+        )
     entries = [entry for entry in archive.infolist() if not entry.filename.endswith("/")]
     return _archive(source, [(e.filename, partial(_member, source, archive, e)) for e in entries])
 

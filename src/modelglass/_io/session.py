@@ -21,7 +21,7 @@ class Session:
         self.opened: list[str] = []
         """The location of everything taken from a folder, which tells side files from models."""
         self.damage: list[str] = []
-        """Compressed streams that were found to stop short."""
+        """Compressed streams and archives that could be read only in part."""
         self.descriptors = 0
         self.nesting = 0
         self.counts: Counter[str] = Counter()
