@@ -207,3 +207,29 @@ def test_listing_steps_over_the_weights():
     file = CountingFile(field(1, field(1, "w") + field(2, "Const") + value))
     with modelglass.open(file) as model:
         assert model.tensors["w"].shape == (2_000_000,) and file.bytes_read < 500_000
+
+
+def test_sizes_are_followed_through_a_tensordot():
+    def node(name, op, *inputs, more=""):
+        taken = " ".join(f"input: '{each}'" for each in inputs)
+        return f"node {{ name: '{name}' op: '{op}' {taken} {more} }}"
+
+    def numbers(name, values, shape=""):
+        tensor = f"dtype: DT_INT32 tensor_shape {{ {shape} }} int_val: {values}"
+        return node(
+            name, "Const", more=f"attr {{ key: 'value' value {{ tensor {{ {tensor} }} }} }}"
+        )
+
+    sizes = "dim { size: 2 } dim { size: 7 } dim { size: 8 }"
+    text = [
+        node("x", "Placeholder", more=f"attr {{ key: 'shape' value {{ shape {{ {sizes} }} }} }}"),
+        numbers("zero", [0]),
+        numbers("rest", [-1]),
+        numbers("free", [0, 1], "dim { size: 2 }"),
+        node("shape", "Shape", "x"),
+        node("kept", "GatherV2", "shape", "free", "zero"),
+        node("rows", "Prod", "kept", "zero"),
+        node("flat", "Pack", "rows", "rest", more="attr { key: 'N' value { i: 2 } }"),
+        node("y", "Reshape", "x", "flat"),
+    ]
+    assert modelglass.summarize("\n".join(text).encode()).outputs[0].shape == (14, 8)

@@ -12,6 +12,7 @@ from modelglass._tools.shapes.facts import (
     Fact,
     ShapeRule,
     Shapes,
+    Undecided,
     axis_in,
     fact_rule,
     known,
@@ -190,7 +191,7 @@ def _blocks(call: Call) -> Sizes:
     return tuple(shape)
 
 
-@_op("All Any Max Mean Min Prod Sum")
+@_op("All Any Max Mean Min Sum")
 def _reduce(call: Call) -> Sizes:
     shape = call.shape()
     axes = {axis_in(axis, len(shape)) for axis in _numbers(call, 1)}
@@ -237,12 +238,32 @@ def _split(call: Call) -> Sizes:
     return with_size(shape, axis, floor_divide(shape[axis], call.integer("num_split")))
 
 
-@_op("GatherV2 ResourceGather")
-def _gather(call: Call) -> Sizes:
+@fact_rule("tf:GatherV2 tf:ResourceGather")
+def _gather(call: Call) -> list[Fact]:
     shape = call.shape(least=1)
     axis = _axis(call, 2, len(shape)) if call.node.op == "GatherV2" else 0
     require(not call.integer("batch_dims", 0))
-    return (*shape[:axis], *call.shape(1), *shape[axis + 1 :])
+    sizes, picks = _followed(call, 0), _followed(call, 1)
+    elements = None
+    if len(shape) == 1 and sizes is not None and picks is not None:
+        elements = tuple(dict(enumerate(sizes)).get(n) if type(n) is int else None for n in picks)
+    return [Fact(shape=(*shape[:axis], *call.shape(1), *shape[axis + 1 :]), elements=elements)]
+
+
+def _followed(call: Call, slot: int) -> Sizes | None:
+    """The elements of an input that is a list of sizes, or one size."""
+    try:
+        require(call.fact(slot).elements is not None and len(call.shape(slot)) < 2)
+        return call.sizes(slot)
+    except Undecided:
+        return None
+
+
+@fact_rule("tf:Prod")
+def _product_of_sizes(call: Call) -> list[Fact]:
+    shape, sizes = _reduce(call), _followed(call, 0)
+    is_whole = sizes is not None and len(_numbers(call, 1)) == 1
+    return [Fact(shape=shape, elements=(product(sizes or ()),) if is_whole else None)]
 
 
 @fact_rule("tf:Shape")
