@@ -35,6 +35,9 @@ def test_a_nan_is_given_with_its_count_and_first_index():
     [
         ("fc.weight", [1, np.inf], ("error", "inf")),
         ("fc.weight", [1, 2, -np.inf], ("error", "inf")),
+        ("bn.weight", [0, 0, -np.inf], ("error", "inf")),
+        ("fc.bias", [0, 0, -np.inf], ("error", "inf")),
+        ("fc.weight_scale", 0, ("error", "bad-scale")),
         ("fc.weight", [0, 0], ("warning", "all-zero")),
         ("bn.running_var", [0, 0], ("warning", "all-zero")),
         ("fc.weight", [1, -65520], ("warning", "float16-overflow")),
@@ -120,3 +123,12 @@ def test_zeros_are_expected_in_the_slot_of_a_bias(label, severity):
     graph = Graph(nodes=[Node("CONV_2D", inputs=[weight], input_labels=[label])], weights=[weight])
     (finding,) = modelglass.check(Model("test", graphs=[graph])).findings
     assert (finding.code, finding.severity) == ("all-zero", severity)
+
+
+def test_a_leaf_that_is_nan_fails():
+    saved = json.loads((FIXTURES / "xgboost/logistic.json").read_bytes())
+    tree = saved["learner"]["gradient_booster"]["model"]["trees"][1]
+    tree["split_conditions"][tree["left_children"].index(-1)] = np.nan
+    (finding,) = modelglass.check(json.dumps(saved).encode()).findings
+    assert (finding.code, finding.severity) == ("nan", "error")
+    assert finding.message.endswith("leaves is NaN, in tree 1")

@@ -16,7 +16,7 @@ from modelglass._core.text import counted
 from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._tools.check.quantization import quantization_findings
-from modelglass._tools.check.values import value_findings
+from modelglass._tools.check.values import leaf_findings, value_findings
 from modelglass._tools.check.wiring import wiring_findings
 from modelglass._tools.progress import Progress
 from modelglass._tools.roles import roles_of
@@ -113,8 +113,8 @@ def _table_findings(model: Model) -> Iterator[Finding]:
     for name, holder in [*holders.items(), *attributes]:
         for path, item in find(holder, entered) if holder else ():
             try:
-                if isinstance(item, Table):
-                    len(item)
+                if isinstance(item, Table) and len(item) and item.kind == "trees":
+                    yield from leaf_findings(name or path, item)
             except Error as error:
                 yield _unread(error, name or path, "")
 

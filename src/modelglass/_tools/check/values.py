@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from modelglass._core import Tensor
+from modelglass._core import Table, Tensor
 from modelglass._core.finding import Finding
 from modelglass._core.model import Severity
 from modelglass._core.text import number_text
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _FLOAT16_OVERFLOW = 65520  # The least magnitude that rounds to infinity.
 _STARTS_AT_ZERO = re.compile("bias|beta|mean", re.IGNORECASE)
+_LEARNED = re.compile(r"(?:^|[./])(?:weight|kernel|gamma|beta|mask_token)$")
 _WIDER_THAN_FLOAT16 = ("bfloat16", "float32", "float64")
 
 
@@ -37,11 +39,26 @@ def value_findings(
         expected = _STARTS_AT_ZERO.search(f"{key} {label}") or is_literal(key)
         severity = "info" if expected else "warning"
         yield Finding("all-zero", severity, f"all {stats.count:,} values are zero", key)
+    if stats.zeros == stats.count > 0 and key.endswith((".weight_scale", ".weight_scale_inv")):
+        message = "the quantisation scale is zero, so every value stands for zero"
+        yield Finding("bad-scale", "error", message, key)
     extreme = max(stats.min or 0, stats.max or 0, key=abs)
     if abs(extreme) >= _FLOAT16_OVERFLOW and tensor.dtype in _WIDER_THAN_FLOAT16:
         severity = "warning" if role in ("parameters", "buffers") else "info"
         message = f"{number_text(extreme)} would overflow float16, whose largest value is 65504"
         yield Finding("float16-overflow", severity, message, key)
+
+
+def leaf_findings(subject: str, trees: Table) -> Iterator[Finding]:
+    rows = zip(*(trees.columns[name] for name in ("tree", "feature", "value")), strict=True)
+    leaves = [(tree, value or ()) for tree, feature, value in rows if feature == -1]
+    for code, what, is_bad in (("nan", "NaN", math.isnan), ("inf", "infinite", math.isinf)):
+        if bad := [tree for tree, value in leaves if any(map(is_bad, value))]:
+            verb, which = ("is", "") if len(bad) == 1 else ("are", "the first ")
+            message = (
+                f"{len(bad):,} of {len(leaves):,} leaves {verb} {what}, {which}in tree {bad[0]}"
+            )
+            yield Finding(code, "error", message, subject)
 
 
 def _counted(count: int, what: str, first: tuple[int, ...] | None, stats: Stats) -> str:
@@ -60,7 +77,8 @@ def _is_mask(key: str, tensor: Tensor, stats: Stats) -> bool:
     """Whether the infinities look intended: one alone, or -inf in a pattern to add to scores."""
     if stats.count == 1:
         return _is_lone(key, tensor)
-    if stats.negative_inf < stats.inf:
+    is_bias = len(tensor.shape) == 1 and key.endswith(".bias")
+    if stats.negative_inf < stats.inf or is_bias or _LEARNED.search(key):
         return False
     if stats.zeros + stats.inf == stats.count or "mask" in key.lower().rpartition(".")[2]:
         return True
