@@ -244,3 +244,7 @@ def test_a_pipe_is_read_by_its_name(weights):
     script = '"$0" -m modelglass diff "$1" <(cat "$1")'
     done = subprocess.run(["bash", "-c", script, sys.executable, weights], capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_info_says_how_many_trees_there_are(cli):
+    assert ["trees", "<1", "tree>"] in cli("info", "lightgbm/stump.txt").rows

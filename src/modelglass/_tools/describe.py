@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from modelglass._core import Graph, Object, Quantization, Shape, Table, Tensor
 from modelglass._core.data import key_text
-from modelglass._core.text import bytes_text, number_text, shape_text, shorten
+from modelglass._core.text import bytes_text, counted, number_text, shape_text, shorten
 
 _MAX_DEPTH = 3
 
@@ -53,6 +53,8 @@ def _text(item: object, room: int, depth: int) -> str:
             return f"<{type_text(item.dtype, item.shape)}>"
         case Graph():
             return f"<graph of {len(item.nodes):,} nodes>"
+        case Table(attributes={"trees": int(count)}):
+            return f"<{counted(count, 'tree')}>"
         case Table():
             return f"<{item.kind}>"
         case Object():
