@@ -77,7 +77,7 @@ class Model:
     @property
     def tensors(self) -> Mapping[str, Tensor]:
         """Every stored tensor, under the file's name for it or else its dotted path."""
-        return finish(self)._tensors or {}
+        return self._tensors or finish(self)._tensors or {}
 
     def nodes(self) -> Iterator[Node]:
         """Every node once: of the graphs, their subgraphs, the functions and the parts."""

@@ -95,11 +95,11 @@ def _statistics(tensor: Tensor, advance: Callable[[int], object] | None, form: F
 
 def dot(left: Array, right: Array) -> float:
     """The inner product of two flat float64 arrays, on one thread."""
+    if left.size <= _ROW_ELEMENTS:
+        return float(left.dot(right))
     whole, rows = left.size - left.size % _ROW_ELEMENTS, (-1, _ROW_ELEMENTS)
-    total = float(left[whole:].dot(right[whole:])) if whole < left.size else 0.0
-    if whole:
-        total += sum(np.vecdot(left[:whole].reshape(rows), right[:whole].reshape(rows)).tolist())
-    return total
+    parts = np.vecdot(left[:whole].reshape(rows), right[:whole].reshape(rows)).tolist()
+    return sum(parts, float(left[whole:].dot(right[whole:])))
 
 
 def safe_exponent(largest: float) -> int:

@@ -118,7 +118,7 @@ class Tensor:
     @property
     def size(self) -> int:
         """The number of elements."""
-        return 0 if self.shape and min(self.shape) < 0 else math.prod(self.shape)
+        return 0 if -1 in self.shape else math.prod(self.shape)  # Any negative size became -1.
 
     @property
     def nbytes(self) -> int:

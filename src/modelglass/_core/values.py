@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from modelglass._core.affine import dequantizer
 from modelglass._core.dtypes import DTYPES
 from modelglass._core.errors import FormatError, LimitError
+from modelglass._core.storage import Dense
 from modelglass._core.tensor import Tensor, fault_of
 from modelglass._core.widen import as_own_dtype, widen
 
@@ -38,7 +39,8 @@ def box_reader(tensor: Tensor, form: Form) -> Callable[[Box], Array]:
     """Prepare to read boxes of `tensor`, or raise `FormatError` if it cannot be read."""
     _check_readable(tensor)
     read = tensor._storage.reader(tensor.dtype)
-    _check_readable(tensor)  # Some storages know their length only once they are decoded.
+    if not isinstance(tensor._storage, Dense):
+        _check_readable(tensor)  # Some storages know their length only once they are decoded.
     shape, strides = tensor.shape, tensor._strides
     dequantize = dequantizer(tensor, _parameter) if form == "real" else None
 

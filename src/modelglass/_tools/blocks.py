@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from modelglass._core import Model, Tensor
 from modelglass._core.model import all_graphs
@@ -37,6 +38,7 @@ def blocks_of(model: Model, shares: Mapping[str, Share]) -> dict[str, list[str]]
     rest = [key for key, share in shares.items() if share.role not in _APART]
     paths = _paths(model, rest)
 
+    @cache
     def weight(block: _Block) -> int:
         return sum(shares[key].bytes for key in block.keys)
 

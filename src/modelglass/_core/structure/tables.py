@@ -13,6 +13,7 @@ Groups = dict[str, list[tuple[str, str, Data]]]
 _BARE = ("builtins.object", "torch.nn.modules.module.Module")
 _SUFFIXES = ("_w", "_b", "_bn_s")
 _MAX_SCOPE = 32
+_SEPARATOR = re.compile("[.|/]")
 
 
 def weight_groups(value: Data) -> Groups | None:
@@ -27,7 +28,7 @@ def weight_groups(value: Data) -> Groups | None:
 
 def scope_of(group: str) -> tuple[str, ...]:
     """The groups that hold a layer: all of its name but the last part."""
-    return tuple(filter(None, re.split("[.|/]", group, maxsplit=_MAX_SCOPE)[:-1]))
+    return tuple(filter(None, _SEPARATOR.split(group, _MAX_SCOPE)[:-1]))
 
 
 def _by_flat_names(table: Mapping[Any, Data]) -> Groups | None:

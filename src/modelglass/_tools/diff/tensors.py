@@ -80,8 +80,7 @@ def _compare(
     )
     if old.shape != new.shape:
         return change
-    faults = fault_of(old), fault_of(new)
-    if all(fault and fault.severity == "info" for fault in faults):  # Neither stores values.
+    if _stores_no_values(old) and _stores_no_values(new):
         return None if old.dtype == new.dtype else change
     if old._strides == new._strides and not (old.quantization or new.quantization):
         old, new = in_stored_order(old), in_stored_order(new)
@@ -99,6 +98,11 @@ def _compare(
     if apart.special:
         change.note = f"{apart.special:,} to or from NaN or infinity"
     return change
+
+
+def _stores_no_values(tensor: Tensor) -> bool:
+    fault = fault_of(tensor)
+    return fault is not None and fault.severity == "info"
 
 
 def _same_bytes(old: Tensor, new: Tensor, meter: Meter) -> bool:
