@@ -4,7 +4,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
-from measure import HERE, MODELGLASS, Cost, best, measure, options, print_header, print_row
+from measure import HERE, MODELGLASS, best, measure, options, print_header, print_row
 
 
 class Row(NamedTuple):
@@ -41,10 +41,6 @@ def ratio_text(ratio: float) -> str:
     return f"1/{1 / ratio:.{0 if ratio < 0.1 else 1}f}" if ratio < 0.95 else f"{ratio:.1f}"
 
 
-def cost_text(cost: Cost) -> str:
-    return f"{cost.cpu_seconds:.2f} / {cost.wall_seconds:.2f} / {cost.peak_megabytes:,.0f}"
-
-
 def main() -> None:
     given = options(__doc__)
     print_header(
@@ -67,7 +63,7 @@ def main() -> None:
         met = ratio <= row.most_ratio and ours.peak_megabytes <= row.most_megabytes
         target = f"{ratio_text(row.most_ratio).removesuffix('.0')}, {row.most_megabytes} MB"
         print_row(
-            f"`{name}`", cost_text(ours), row.peer, cost_text(peer), ratio_text(ratio),
+            f"`{name}`", ours, row.peer, peer, ratio_text(ratio),
             target + ("" if met else ": **missed**"), f"{ours_alone:.2f} / {peer_alone:.2f}",
         )  # fmt: skip
 

@@ -26,6 +26,12 @@ def write_hollow_safetensors(path: Path, count: int, shape: tuple[int, int]) -> 
         file.truncate(file.tell() + count * nbytes)
 
 
+def write_changed(original: Path, count: int) -> None:
+    """A copy whose last `count` values are noise."""
+    noise = np.random.default_rng(0).standard_normal(count, np.float32).tobytes()
+    Path(f"{original}-changed").write_bytes(original.read_bytes()[: -len(noise)] + noise)
+
+
 def write_vocabulary(path: Path, count: int) -> None:
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_token_list([f"token{number}" for number in range(count)])
@@ -55,6 +61,7 @@ def main(folder: Path) -> None:
     for times in (1, 10):
         tiny_onnx(20_000 * times)(folder / f"nodes-{times}")
         write_hollow_safetensors(folder / f"tensors-{times}", 10_000 * times, (4, 4))
+        write_changed(folder / f"tensors-{times}", 160_000 * times)
         write_hollow_safetensors(folder / f"bytes-{times}", 1, (62_500 * times, 4000))
         write_vocabulary(folder / f"pieces-{times}", 150_000 * times)
         write_store(folder / f"files-{times}", 1000 * times)

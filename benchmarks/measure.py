@@ -24,6 +24,9 @@ class Cost(NamedTuple):
     wall_seconds: float
     peak_megabytes: float
 
+    def __str__(self) -> str:
+        return f"{self.cpu_seconds:.2f} / {self.wall_seconds:.2f} / {self.peak_megabytes:,.0f}"
+
 
 def measure(command: Sequence[object]) -> Cost:
     start = time.perf_counter()
