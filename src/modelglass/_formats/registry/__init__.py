@@ -1,18 +1,12 @@
-"""Every format that is read. Where two tests pass and the suffix is no help, the first wins."""
+"""The formats that are read: ours, from the table in `rows`, and those of plug-ins."""
 
 import warnings
 from functools import cache
 
 from modelglass._formats.format import Format
-from modelglass._formats.registry import flat, onnx, pickled, protobufs, weights
+from modelglass._formats.registry.rows import FORMATS
 
-FORMATS: list[Format] = [
-    *weights.FORMATS,
-    *flat.FORMATS,
-    *protobufs.FORMATS,
-    *onnx.FORMATS,
-    *pickled.FORMATS,
-]
+__all__ = ["FORMATS", "is_named_as_model", "plugin_formats", "warn_of_plugin"]
 
 
 @cache

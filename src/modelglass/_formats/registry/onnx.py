@@ -1,11 +1,11 @@
-"""Rows of the registry: ONNX, which has no magic number, and MLIR."""
+"""Tests for ONNX, which has four spellings and no magic number."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
-from modelglass._formats.format import Format, Probe
+from modelglass._formats.format import Probe
 
 if TYPE_CHECKING:
     from modelglass._parsers.protobuf import Outline
@@ -57,7 +57,7 @@ def _without_comments(probe: Probe) -> str:
     return re.sub(r"(?m)^[ \t]*#.*", "", probe.text).lstrip()
 
 
-def _is_onnx(probe: Probe) -> bool:
+def is_onnx(probe: Probe) -> bool:
     return any(test(probe) for test in (binary_message, text_message, is_json, is_syntax))
 
 
@@ -66,41 +66,3 @@ def _is_tensor(fields: Outline) -> bool:
     whole = not fields.truncated or fields.has(8)
     known = fields.keys() <= _TENSOR_FIELDS and not _TENSOR_CONTENT.isdisjoint(fields)
     return typed and whole and known and (8 not in fields or fields.has(8))
-
-
-def _is_mlir(probe: Probe) -> bool:
-    text = re.sub(r"(?m)^[ \t]*//.*", "", probe.text).lstrip()
-    opening = (
-        r"(builtin\.)?module\s*+(@\S++\s*+)?(attributes\s*+)?\{\s*+(?![\w]++\s*+:)"
-        r'|(\w++\.)?func(\s++\w++)?\s++@|"(builtin\.module|func\.func)"\s*+\('
-        r"|#\w++\s*+=\s*+(loc\(|affine_\w++<|#\w++[.<])|!\w++\s*+=\s*+(!\w|tensor<|memref<)"
-        r'|%[\w:]++\s*+=\s*+"?\w++\.\w|\w++\.global\s'
-    )
-    if probe.suffix == ".mlir":  # Any op may come first, but too much else starts that way.
-        opening += r'|"?[a-z]\w*+\.\w'
-    return re.match(opening, text) is not None
-
-
-FORMATS = [
-    Format(
-        id="onnx",
-        title="ONNX",
-        module="modelglass._formats.onnx",
-        suffixes=(".onnx", ".pb", ".onnxtxt", ".onnxtext", ".textproto", ".pbtxt", ".onnxjson"),
-        sniff=_is_onnx,
-        gives=(
-            "graphs, subgraphs, functions, external and sparse weights, quantisation, trees, "
-            "bare tensors; binary, protobuf text, JSON and ONNX's own syntax"
-        ),
-        lacks="ONNX Runtime's .ort form; weights packed for MatMulNBits show as stored bytes",
-    ),
-    Format(
-        id="mlir",
-        title="MLIR",
-        module="modelglass._formats.mlir",
-        suffixes=(".mlir",),
-        sniff=_is_mlir,
-        gives="functions, regions, constants and resources of StableHLO; other dialects tolerantly",
-        lacks="bytecode; sparse constants, and attributes with a syntax of their own, stay text",
-    ),
-]

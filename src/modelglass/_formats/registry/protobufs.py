@@ -1,4 +1,4 @@
-"""Formats that are protobuf messages. None has a magic number, so each is told by its fields.
+"""Tests for protobuf messages. None has a magic number, so each is told by its fields.
 
 Where a format has several kinds of file, its test names the kind, which its reader asks for too.
 """
@@ -10,7 +10,7 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from modelglass._formats.format import Format, Probe
+from modelglass._formats.format import Probe
 
 if TYPE_CHECKING:
     from modelglass._parsers.protobuf import Outline
@@ -54,7 +54,7 @@ def _each(fields: Outline, number: int) -> list[Outline]:
     return found[:-1] if fields.truncated and len(found) > 1 else found
 
 
-def _is_sentencepiece(probe: Probe) -> bool:
+def is_sentencepiece(probe: Probe) -> bool:
     fields = probe.fields
     if not all(number >= 200 or (number <= 5 and fields.has(number)) for number in fields):
         return False
@@ -69,7 +69,7 @@ def _is_sentencepiece(probe: Probe) -> bool:
     return shaped and any(2 in piece for piece in pieces)
 
 
-def _is_bigdl(probe: Probe) -> bool:
+def is_bigdl(probe: Probe) -> bool:
     if _text_fields(probe.text) & {"moduleType", "subModules.moduleType", "subModules.subModules"}:
         return True
     fields = probe.fields
@@ -132,7 +132,7 @@ def _is_table(probe: Probe) -> bool:
     return probe.source.peek(probe.source.size - len(TABLE_MAGIC), 8) == TABLE_MAGIC
 
 
-def _is_coreml(probe: Probe) -> bool:
+def is_coreml(probe: Probe) -> bool:
     if {"itemInfoEntries", "rootModelIdentifier"} <= probe.json_keys:
         return True
     fields = probe.fields
@@ -173,68 +173,3 @@ def paddle_kind(probe: Probe) -> str | None:
     numbered = block.has(1, _VARINT) and block.has(2, _VARINT) and block[1][0].value == 0
     filled = block.inner(3).has(2) or block.inner(4).has(3)
     return "ProgramDesc" if numbered and filled and max(probe.fields) <= 5 else None
-
-
-FORMATS = [
-    Format(
-        id="bigdl",
-        title="BigDL",
-        module="modelglass._formats.bigdl",
-        suffixes=(".bigdl", ".model", ".prototxt"),
-        sniff=_is_bigdl,
-        gives="binary and text modules as one wired graph; weights, from a weight file too; int8",
-        lacks="Java-serialised files from the old `save`; the weight file's MD5 is not checked",
-    ),
-    Format(
-        id="sentencepiece",
-        title="SentencePiece",
-        module="modelglass._formats.sentencepiece",
-        suffixes=(".model", ".spm"),
-        sniff=_is_sentencepiece,
-        gives="the vocabulary; trainer and normaliser settings with their defaults",
-        lacks="the normaliser's compiled rules are only summarised",
-        companion=True,
-    ),
-    Format(
-        id="tensorflow",
-        title="TensorFlow",
-        module="modelglass._formats.tensorflow",
-        suffixes=(".pb", ".pbtxt", ".meta", ".index", ".ckpt"),
-        sniff=lambda probe: tensorflow_kind(probe) is not None,
-        gives="GraphDef, MetaGraph and SavedModel (binary and text) with signatures, functions "
-        "and variables; checkpoints, old and new",
-        lacks="values of variant and resource tensors; chunked SavedModels; TensorFlow.js; "
-        "checksums are not verified",
-    ),
-    Format(
-        id="coreml",
-        title="Core ML",
-        module="modelglass._formats.coreml",
-        suffixes=(".mlmodel", ".mlpackage"),
-        sniff=_is_coreml,
-        gives="neural networks, ML Programs, pipelines, trees and linear models; quantised, "
-        "palettised and sparse weights, with their real values",
-        lacks="compiled .mlmodelc folders; linked models; the meaning of the bytes in Create ML's "
-        "text models and in serialised models",
-    ),
-    Format(
-        id="caffe",
-        title="Caffe",
-        module="modelglass._formats.caffe",
-        suffixes=(".caffemodel", ".prototxt", ".pbtxt", ".binaryproto"),
-        sniff=lambda probe: caffe_kind(probe) is not None,
-        gives="text and binary networks of every age, with inferred shapes, and weights from a "
-        ".caffemodel beside the text; solvers; mean files",
-        lacks="in binary files, the fields that forks add; shapes after a data layer or most "
-        "layers of forks; HDF5 weights; solver states; Caffe2",
-    ),
-    Format(
-        id="paddle",
-        title="PaddlePaddle",
-        module="modelglass._formats.paddle",
-        suffixes=(".pdmodel", ".pdiparams", ".json"),
-        sniff=lambda probe: paddle_kind(probe) is not None,
-        gives="protobuf and JSON programs with their blocks; combined or separate parameter files",
-        lacks="Paddle Lite (.nb) models; sparse and vocabulary parameters",
-    ),
-]

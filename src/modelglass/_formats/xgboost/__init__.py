@@ -16,7 +16,7 @@ from typing import Any
 from modelglass._core import Data, FormatError, Model, Node, Tensor, Value
 from modelglass._core.trees import TreeNode, tree_table
 from modelglass._formats.format import Probe
-from modelglass._formats.registry.weights import is_legacy_xgboost
+from modelglass._formats.registry.boosting import is_legacy_xgboost
 from modelglass._formats.xgboost import legacy
 from modelglass._io import Source
 from modelglass._parsers import json, ubjson
