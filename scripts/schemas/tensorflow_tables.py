@@ -5,7 +5,12 @@ from typing import Any
 
 from protobuf_tables import FORMATS, write_table
 from tensorflow.core.framework import op_def_pb2, types_pb2
-from tensorflow.core.protobuf import fingerprint_pb2, saved_model_pb2, tensor_bundle_pb2, trackable_object_graph_pb2
+from tensorflow.core.protobuf import (
+    fingerprint_pb2,
+    saved_model_pb2,
+    tensor_bundle_pb2,
+    trackable_object_graph_pb2,
+)
 from tensorflow.core.util import saved_tensor_slice_pb2
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.keras.protobuf import saved_metadata_pb2
