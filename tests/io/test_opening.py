@@ -6,6 +6,7 @@ import io
 import json
 import lzma
 import os
+import shutil
 import sys
 import tarfile
 import zipfile
@@ -18,7 +19,7 @@ import pytest
 from safetensors.numpy import save
 
 import modelglass
-from support import CountingFile, codes
+from support import FIXTURES, CountingFile, codes
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -241,3 +242,20 @@ def test_zip_archives_in_a_row_are_not_taken_for_the_last_alone():
         assert list(model.tensors) == ["weight"]
         assert "only the last is shown" in model.findings[0].message
     assert modelglass.scan(content).verdict == "unread"
+
+
+def test_a_file_object_that_was_just_written_is_not_called_empty():
+    file = io.BytesIO()
+    file.write(MODEL)
+    with pytest.raises(modelglass.Error, match=r"seek\(0\)"):
+        modelglass.open(file)
+
+
+@pytest.mark.parametrize("names", [["model"], ["model", "model_quantized"]])
+def test_a_tokenizer_above_the_models_is_their_vocabulary(tmp_path, names):
+    shutil.copy(FIXTURES / "tokenizer/bpe.json", tmp_path / "tokenizer.json")
+    (tmp_path / "onnx").mkdir()
+    for name in names:
+        shutil.copy(FIXTURES / "onnx/cnn.onnx", tmp_path / f"onnx/{name}.onnx")
+    with modelglass.open(tmp_path) as model, modelglass.open(tmp_path / "tokenizer.json") as alone:
+        assert model.vocabulary.columns["piece"] == alone.vocabulary.columns["piece"]

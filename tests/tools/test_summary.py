@@ -111,3 +111,9 @@ def test_the_integer_bias_of_a_quantised_convolution_is_a_parameter():
     <float s = {1}, uint8 z = {0}, uint8[2,1,1,1] w = {1, 2}, int32[2] b = {3, 4}>
     { y = QLinearConv(x, s, z, w, s, z, s, z, b) }"""
     assert modelglass.summarize(text).parameters == 2 + 2
+
+
+def test_a_pinned_shape_may_be_a_numpy_array():
+    path = FIXTURES / "onnx/transformer_legacy.onnx"
+    name = modelglass.summarize(path).inputs[0].name
+    assert modelglass.summarize(path, shapes={name: np.array([2, 5])}).inputs[0].shape == (2, 5)

@@ -39,9 +39,12 @@ def read_folder(folder: Folder, format: str | None = None) -> Model:
         raise UnknownFormatError(f"the {kind} holds no model in a known format{_hint(folder)}")
     if len(models) == 1:
         name, model = models.popitem()
-        _lend_vocabulary(folder.enter(posixpath.dirname(name)) if "/" in name else folder, model)
+        if "/" in name:
+            _lend_vocabulary(folder.enter(posixpath.dirname(name)), model)
     else:
         model = finish(Model("bundle", title="Bundle", parts=models))
+    if not any(part.vocabulary for part in model.parts.values()):
+        _lend_vocabulary(folder, model)
     for name, error in failures.items():
         model.report("error", "unread", str(error), name)
     return model

@@ -63,6 +63,8 @@ class StreamBacking(Backing):
         stream.seek(0, os.SEEK_END)
         self.known_size = stream.tell() - self._start
         stream.seek(self._start)
+        if self._start and self.known_size <= 0:
+            raise Error("the file object is at its end; call seek(0) on it first")
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
         self.session.check_open()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -154,7 +155,8 @@ def _work(
     from modelglass._tools.macs import count_macs
     from modelglass._tools.shapes import infer_shapes
 
-    inferred = infer_shapes(model, {name: tuple(shape) for name, shape in shapes.items()})
+    pins = {name: tuple(map(operator.index, shape)) for name, shape in shapes.items()}
+    inferred = infer_shapes(model, pins)
     counted = count_macs(model, inferred)
     return inferred, counted.total, len(counted.uncounted)
 
