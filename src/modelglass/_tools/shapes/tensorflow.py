@@ -191,13 +191,15 @@ def _blocks(call: Call) -> Sizes:
     return tuple(shape)
 
 
-@_op("All Any Max Mean Min Sum")
 def _reduce(call: Call) -> Sizes:
     shape = call.shape()
     axes = {axis_in(axis, len(shape)) for axis in _numbers(call, 1)}
     if call.integer("keep_dims", 0):
         return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
     return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+_op("All Any Max Mean Min Sum")(_reduce)
 
 
 @_op("ArgMax ArgMin")
