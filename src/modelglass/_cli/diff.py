@@ -18,6 +18,7 @@ from modelglass._core import Model, Tensor
 from modelglass._core.text import counted, measure_text, shape_text
 from modelglass._tools.describe import type_text
 from modelglass._tools.diff import Change, Changes, Diff, NodeChange, TensorChange, diff
+from modelglass._tools.diff.results import settings_of
 from modelglass._tools.jsonable import number
 
 EXAMPLES = """
@@ -77,7 +78,7 @@ def _document(result: Diff) -> dict[str, object]:
         "uncompared": result.uncompared,
         "nodes": _record(result.nodes),
         "vocabulary": _record(result.vocabulary),
-        **{name: list(map(_fields, changes)) for name, changes in result.settings().items()},
+        **{name: list(map(_fields, changes)) for name, changes in settings_of(result).items()},
     }
 
 
@@ -97,7 +98,7 @@ def _lines(result: Diff, old: Model, new: Model, limit: int | None) -> Iterator[
         list(_tensor_lines(result, old, new, limit)),
         list(_section("Nodes", result.nodes, _node_rows, limit)),
         list(_section("Vocabulary", result.vocabulary, lambda each: [_change_row(each)], limit)),
-        *(list(_settings(name, changes, limit)) for name, changes in result.settings().items()),
+        *(list(_settings(name, changes, limit)) for name, changes in settings_of(result).items()),
     ]
     for lines in filter(None, sections):
         yield from [*lines, ""]

@@ -66,7 +66,7 @@ class Model:
         """Entry points, main first. Once the model is open, this is never empty."""
         if self._graphs or self._tensors is None:
             return self._graphs
-        if self.parts and self.data is None:
+        if is_only_parts(self):
             return [graph for part in self.parts.values() for graph in part.graphs]
         if self._structure is None:
             from modelglass._core.structure import structure_graph
@@ -125,6 +125,16 @@ def all_graphs(model: Model, *, structure: bool = True) -> Iterator[Graph]:
         roots += (finish(each).graphs if structure else each._graphs) + each.functions
         models += each.parts.values()
     return nested_graphs(roots)
+
+
+def own_graphs(model: Model) -> list[Graph]:
+    """The entry points that its reader gave: none of its parts', and none built from its data."""
+    return model._graphs
+
+
+def is_only_parts(model: Model) -> bool:
+    """Whether it has neither graph nor data of its own, as a folder of models has not."""
+    return bool(model.parts) and model.data is None and not model._graphs
 
 
 def has_computation(model: Model) -> bool:

@@ -4,16 +4,11 @@ import os
 import re
 from functools import cache, lru_cache
 
-CATEGORIES = (
-    "layer", "activation", "normalisation", "pool", "shape", "tensor", "transform", "quantisation",
-    "dropout", "control", "math", "constant", "weights",
-)  # fmt: skip
-
 _VARIANT = re.compile(r"([123n]d|v\d|layer)$")
 
 
 def category_of(op: str) -> str:
-    """One of `CATEGORIES`, or empty for an op that is not in the table."""
+    """The heading that ops.txt lists it under, such as "activation", or else empty."""
     return _entry(op)[0]
 
 

@@ -31,7 +31,7 @@ class Raw(NamedTuple):
 def raw_of(tensor: Tensor) -> Raw | None:
     """`None` unless the elements lie side by side in C order, and are all there."""
     storage, fault = tensor._storage, fault_of(tensor)
-    if not isinstance(storage, Dense | Blocks) or storage.source.shortfall():
+    if not isinstance(storage, (Dense, Blocks)) or storage.source.shortfall():
         return None
     if fault and fault.code != "unknown-dtype":
         return None
@@ -69,6 +69,13 @@ def in_stored_order(tensor: Tensor) -> Tensor:
     twin = renamed(tensor, tensor.name)
     twin.shape, twin._strides = (tuple(each[at] for at in axes) for each in (tensor.shape, steps))
     return twin
+
+
+def in_shared_order(one: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+    """Both in stored order, if that keeps their elements in step; else both as they are."""
+    if one._strides != other._strides or one.quantization or other.quantization:
+        return one, other
+    return in_stored_order(one), in_stored_order(other)
 
 
 def holds_blocks(tensor: Tensor) -> bool:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from modelglass._core.limits import active_limits
+from modelglass._core.limits import Limits, active_limits
 from modelglass._core.storage import Bytes, Dense, Fault, Missing, Storage
 
 if TYPE_CHECKING:
@@ -180,6 +180,16 @@ class Tensor:
         if steps is None or not size:
             return size
         return 1 + sum(map(operator.mul, self.shape, steps)) - sum(steps)
+
+
+def storage_of(tensor: Tensor) -> Storage:
+    """The flat elements, before the tensor's strides and offset are applied."""
+    return tensor._storage
+
+
+def limits_of(tensor: Tensor) -> Limits:
+    """The limits that its model was opened with."""
+    return tensor._limits
 
 
 def fault_of(tensor: Tensor) -> Fault | None:

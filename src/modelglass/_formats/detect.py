@@ -10,7 +10,7 @@ from modelglass._core.model import finish
 from modelglass._formats.format import Format, Probe
 from modelglass._formats.refusal import known_cause, refusal
 from modelglass._formats.registry import FORMATS, plugin_formats, warn_of_plugin
-from modelglass._io import Folder, Source, inflate, open_tar
+from modelglass._io import Folder, Source, inflate, open_tar, session_of
 from modelglass._io.archive import is_tar
 from modelglass._io.compression import codec_of
 from modelglass._io.session import Session
@@ -27,7 +27,7 @@ class Origin(NamedTuple):
 
 def read_source(source: Source, format: str | None = None) -> Model:
     """Read any source. A reader may call this for a model that is embedded in its own."""
-    session = source._backing.session
+    session = session_of(source)
     with _nested(session):
         mark = len(session.opened)
         found, probe = identify(source, None if format is None else format_named(format))

@@ -12,7 +12,7 @@ from modelglass._core import Error, FormatError, Model, Table, UnknownFormatErro
 from modelglass._core.data import Columns
 from modelglass._core.model import finish
 from modelglass._formats.detect import identify, read_source
-from modelglass._io import Archive, Folder
+from modelglass._io import Archive, Folder, session_of
 
 _MANY = "`modelglass inventory` takes any number"
 _CLUTTER = re.compile(r"(^|/)(\.[^/]+|__MACOSX|__pycache__|node_modules)(/|$)")
@@ -99,14 +99,15 @@ def _entries(level: list[str]) -> dict[str, str]:
 
 
 def _role(folder: Folder, name: str, format: str | None) -> str | None:
-    folder.session.count("members", f"files to look at ({_MANY})")
-    files = dict(folder.session.files)
+    session = session_of(folder)
+    session.count("members", f"files to look at ({_MANY})")
+    files = dict(session.files)
     try:
         found, _ = identify(folder.open(name))
     except FormatError:
         return "model"  # Reading it will report the cause.
     finally:
-        folder.session.files = files  # A file that was only looked at is not the model's.
+        session.files = files  # A file that was only looked at is not the model's.
     if found is None or isinstance(found, Folder):
         return "model" if found else None
     if format not in (None, found.id):
@@ -117,7 +118,7 @@ def _role(folder: Folder, name: str, format: str | None) -> str | None:
 def _read_all(
     folder: Folder, names: list[str], format: str | None
 ) -> tuple[dict[str, Model], dict[str, Error]]:
-    opened = folder.session.opened
+    opened = session_of(folder).opened
     claimed: set[str] = set()
     models: dict[str, Model] = {}
     failures: dict[str, Error] = {}
@@ -125,7 +126,7 @@ def _read_all(
         location = folder.locate(name)
         if location in claimed:
             continue
-        folder.session.count("parts", f"models to open as one ({_MANY})")
+        session_of(folder).count("parts", f"models to open as one ({_MANY})")
         mark = len(opened)
         try:
             source = folder.open(name)

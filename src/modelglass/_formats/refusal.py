@@ -4,6 +4,7 @@ import re
 
 from modelglass._core import UnknownFormatError
 from modelglass._formats.format import Probe
+from modelglass._io import session_of
 
 _NOT_READ = "which modelglass recognises but does not read"
 _CAUSES = {
@@ -49,7 +50,7 @@ def known_cause(probe: Probe) -> str | None:
 
 def refusal(probe: Probe) -> UnknownFormatError:
     if not probe.head:
-        cut = probe.source._backing.session.damage
+        cut = session_of(probe.source).damage
         return UnknownFormatError(cut[-1] if cut else "the file is empty")
     if cause := known_cause(probe):
         return UnknownFormatError(f"this is {cause}")

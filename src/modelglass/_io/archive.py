@@ -14,7 +14,7 @@ from modelglass._core import FormatError
 from modelglass._io.backing import Backing
 from modelglass._io.compression import Inflated, decode, file_blocks
 from modelglass._io.folder import Folder, split_listing
-from modelglass._io.source import Source
+from modelglass._io.source import Source, session_of
 
 if TYPE_CHECKING:
     import zipfile
@@ -32,7 +32,7 @@ class Archive(Folder):
         self, source: Source, members: dict[str, Callable[[], Source]], prefix: str = ""
     ) -> None:
         outer = source.folder.locate(source.name) if source.folder else source.name
-        super().__init__(source._backing.session, f"{outer}/{prefix}".rstrip("/"))
+        super().__init__(session_of(source), f"{outer}/{prefix}".rstrip("/"))
         self._source = source
         self._members = members
         self._prefix = prefix
@@ -83,7 +83,7 @@ def _read_zip(source: Source) -> Archive:
         raise FormatError(f"the zip archive is truncated or damaged: {cause}") from error
     start = min((entry.header_offset for entry in archive.infolist()), default=0)
     if start and is_zip(source.peek(0, 4)):
-        source._backing.session.damage.append(
+        session_of(source).damage.append(
             f"the first {start:,} bytes are not read: they are other zip archives, as in a "
             "PyTorch distributed checkpoint, and only the last is shown"
         )
@@ -108,7 +108,7 @@ def open_tar(source: Source) -> Archive:
         message = f"the tar archive is truncated or damaged: {error}"
         if not members:
             raise FormatError(message) from error
-        source._backing.session.damage.append(message)
+        session_of(source).damage.append(message)
     return _archive(source, members)
 
 
@@ -139,7 +139,7 @@ def _member(source: Source, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) ->
         raise FormatError(
             f"{entry.filename} uses zip method {entry.compress_type}, which is not read"
         )
-    return Source(Inflated(source._backing.session, blocks, entry.filename, entry.file_size))
+    return Source(Inflated(session_of(source), blocks, entry.filename, entry.file_size))
 
 
 class _Stored(Backing):
@@ -147,7 +147,7 @@ class _Stored(Backing):
     listing a remote checkpoint must not cost a request for each tensor."""
 
     def __init__(self, archive: Source, entry: zipfile.ZipInfo) -> None:
-        super().__init__(archive._backing.session)
+        super().__init__(session_of(archive))
         self.known_size = max(min(entry.compress_size, archive.size - entry.header_offset), 0)
         self._archive = archive
         self._entry = entry

@@ -11,7 +11,7 @@ from typing import Any
 from modelglass._core import FormatError
 from modelglass._io.backing import Backing
 from modelglass._io.session import Session
-from modelglass._io.source import Source
+from modelglass._io.source import Source, session_of
 
 Blocks = Callable[[int], Iterator[bytes]]
 """Starts decoding from the beginning, in blocks of about the given size.
@@ -41,7 +41,7 @@ def inflate(source: Source, codec: str, size: int | None = None) -> Source:
     """The content of a gzip, zlib, deflate, bz2, xz, lz4 or zstd stream."""
     stem, suffix = os.path.splitext(source.name)
     name = stem if suffix.lower() in _SUFFIXES else source.name
-    backing = Inflated(source._backing.session, lambda n: decode(source, codec, n), name, size)
+    backing = Inflated(session_of(source), lambda n: decode(source, codec, n), name, size)
     return Source(backing, name, source.folder)
 
 

@@ -23,7 +23,7 @@ class Folder(ABC):
     """A directory, a directory in an archive, or a URL prefix. Names use `/`."""
 
     def __init__(self, session: Session, location: str) -> None:
-        self.session = session
+        self._session = session
         self.location = location
 
     def names(self) -> list[str]:
@@ -49,7 +49,7 @@ class Folder(ABC):
         source = folder._open(name)
         if source is None:
             raise FormatError(f"the file {relative_name} is missing")
-        self.session.opened.append(folder.locate(name))
+        self._session.opened.append(folder.locate(name))
         return source
 
     def find(self, relative_name: str) -> Source | None:
@@ -115,10 +115,10 @@ class Directory(Folder):
         target = os.path.realpath(path)
         if not any(target.startswith(os.path.join(root, "")) for root in self._roots):
             raise FormatError(f"{name} is a link that leads out of the model's folder")
-        return Source(FileBacking(self.session, path), name, self)
+        return Source(FileBacking(self._session, path), name, self)
 
     def _enter(self, relative_name: str) -> Folder:
-        return Directory(self.session, self.locate(relative_name), self._roots)
+        return Directory(self._session, self.locate(relative_name), self._roots)
 
 
 def open_file(session: Session, path: str) -> Source:

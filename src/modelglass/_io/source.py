@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from modelglass._core import FormatError, Limits
 from modelglass._io.backing import Backing, MemoryBacking
+from modelglass._io.session import Session
 
 if TYPE_CHECKING:
     from modelglass._io.folder import Folder
@@ -45,11 +46,6 @@ class Source:
         if self._size is None:
             self._size = max(self._backing.size() - self._start, 0)
         return self._size
-
-    @property
-    def known_size(self) -> int | None:
-        """`size`, or `None` where finding that out would inflate a compressed stream."""
-        return self._backing.known_size if self._size is None else self._size
 
     @property
     def limits(self) -> Limits:
@@ -193,8 +189,11 @@ class _Stream(io.RawIOBase):
         return len(content)
 
 
+def session_of(holder: Source | Folder) -> Session:
+    """What it shares with every other source and folder of its model."""
+    return holder._backing.session if isinstance(holder, Source) else holder._session
+
+
 def source_of(content: bytes, name: str = "") -> Source:
     """A source with default limits and no folder."""
-    from modelglass._io.session import Session
-
     return Source(MemoryBacking(Session(), content), name)

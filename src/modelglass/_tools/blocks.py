@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from modelglass._core import Model, Tensor
-from modelglass._core.model import all_graphs
+from modelglass._core.model import all_graphs, is_only_parts
 from modelglass._tools.sizes import Share
 
 _STEPS = re.compile(r"[^./]+")
@@ -31,7 +31,7 @@ def name_steps(name: str) -> list[str]:
 
 def blocks_of(model: Model, shares: Mapping[str, Share]) -> dict[str, list[str]]:
     """The keys in each block. Numbered siblings make one block, such as `layers.0-31.mlp`."""
-    if model.parts and model.data is None and not model._graphs:
+    if is_only_parts(model):
         return {
             name: [f"{name}/{key}" for key in part.tensors] for name, part in model.parts.items()
         }

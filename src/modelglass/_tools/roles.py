@@ -8,8 +8,6 @@ from modelglass._core.dtypes import DTYPES
 from modelglass._core.model import all_graphs, has_computation
 from modelglass._core.raw import holds_blocks
 
-ROLES = ("parameters", "buffers", "masks", "quantization", "constants", "optimizer")
-
 _OPTIMIZER = re.compile(
     r"(?:^|[./])(?:_?optim(?:i[sz]ers?)?(?:_?(?:states?|weights))?(?:_dict)?|opt_state"
     # How PyTorch's optimisers save theirs, under whatever name.
@@ -42,7 +40,7 @@ _QUANTIZED_OP = re.compile(r"quantize|^QLinear|^QGemm|^QAttention|Integer|NBits$
 
 
 def roles_of(model: Model) -> dict[str, str]:
-    """One of `ROLES` for each key of `model.tensors`."""
+    """For each key: parameters, buffers, masks, quantization, constants or optimizer."""
     by_use = dict(_roles_by_use(model))
     in_graph = has_computation(model)
     return {

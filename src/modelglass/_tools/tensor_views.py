@@ -12,7 +12,7 @@ import numpy as np
 
 from modelglass._core import FormatError, Tensor
 from modelglass._core.statistics import Stats
-from modelglass._core.tensor import renamed
+from modelglass._core.tensor import limits_of, renamed
 from modelglass._core.text import shorten
 from modelglass._core.values import Array, Box, box_reader, boxes, chunks
 from modelglass._tools.slicing import parse_slice, ranges_of
@@ -122,7 +122,7 @@ def heat_map(tensor: Tensor, region: Region, advance: Advance | None = None) -> 
     if not size:
         return HeatMap(np.empty((0, 0)), 0, 0)
     if size > tensor.nbytes * 64:
-        tensor._limits.check("expanded_bytes", size, f"elements of {tensor.name} when expanded")
+        limits_of(tensor).check("expanded_bytes", size, f"elements of {tensor.name} when expanded")
     folds = [math.prod(shape[:axis]) for axis in range(len(shape))] or [1]
     rows = min(reversed(folds), key=lambda count: max(count, size // count))
     columns = size // rows

@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from modelglass._core import Graph, Node, Quantization, Storage, Tensor, Value
-from modelglass._core.tensor import fault_of
+from modelglass._core.tensor import fault_of, limits_of, storage_of
 
 if TYPE_CHECKING:
     from modelglass._core.storage import Fault, Read
@@ -105,7 +105,7 @@ class _Rebuilt(Storage):
         return self._bulk.nbytes
 
     def origin(self) -> tuple[Hashable, int]:
-        return self._bulk._storage.origin()
+        return storage_of(self._bulk).origin()
 
     def fault(self, dtype: str, elements: int, *, exact: bool) -> Fault | None:
         return next(filter(None, map(fault_of, self._stored)), None)
@@ -113,5 +113,5 @@ class _Rebuilt(Storage):
     def reader(self, dtype: str) -> Read:
         from modelglass._formats.coreml.decompress import run_chain
 
-        flat = run_chain(self._chain, self._shape, self._bulk._limits).astype(dtype, copy=False)
+        flat = run_chain(self._chain, self._shape, limits_of(self._bulk)).astype(dtype, copy=False)
         return lambda start, count: flat[start : start + count]

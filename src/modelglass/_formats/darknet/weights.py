@@ -5,6 +5,7 @@ import struct
 from itertools import accumulate
 
 from modelglass._core import FormatError, Missing, Model, Tensor
+from modelglass._core.tensor import storage_of
 from modelglass._formats.darknet.cfg import Section
 from modelglass._formats.darknet.layers import Dialect, Layer, Slot, infer_layers, is_known
 from modelglass._io import Source
@@ -97,7 +98,7 @@ def _doubt(model: Model, layers: list[Layer], weights: list[Weights], stored: So
 
 
 def _is_variance(tensor: Tensor) -> bool:
-    source = tensor._storage.source
+    source = storage_of(tensor).source
     content = source.read(0, min(source.size, _MAX_CHECKED_BYTES)) if source else b""
     numbers = [number for (number,) in struct.iter_unpack("<f", content)]
     return any(numbers) and all(0 <= number < math.inf for number in numbers)

@@ -17,6 +17,7 @@ from modelglass._core import (
     Tensor,
 )
 from modelglass._core.dtypes import DTYPES
+from modelglass._core.tensor import storage_of
 from modelglass._formats.ncnn.layouts import Slot, slots_of
 from modelglass._formats.ncnn.param import Layer
 from modelglass._io import Source
@@ -140,7 +141,7 @@ def _quantize(weights: Weights, slots: list[Slot]) -> None:
         if tensor is None or not tensor.dtype.startswith("int"):
             continue
         scale = Tensor(
-            "scale", "float32", slot.shape, Mapped(weights[slot.name]._storage, _reciprocal)
+            "scale", "float32", slot.shape, Mapped(storage_of(weights[slot.name]), _reciprocal)
         )
         rank = len(slot.shape)
         if block_size := block_sizes[name]:

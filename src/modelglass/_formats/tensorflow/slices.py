@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from modelglass._core import FormatError, Missing, Storage, Tensor
-from modelglass._core.tensor import fault_of
+from modelglass._core.tensor import fault_of, storage_of
 from modelglass._parsers.protobuf import Message
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class _Assembled(Storage):
         from modelglass._core.values import box_reader
 
         readers = [(box, box_reader(part, "bits")) for box, part in self._parts]
-        empty = self._parts[0][1]._storage.reader(dtype)(0, 0)
+        empty = storage_of(self._parts[0][1]).reader(dtype)(0, 0)
 
         def read(start: int, count: int) -> Array:
             if not count:

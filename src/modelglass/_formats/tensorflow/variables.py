@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from modelglass._core import Graph, Missing, Model, Node, Tensor, Value
+from modelglass._core.tensor import storage_of
 from modelglass._formats.tensorflow.graphs import Library
 from modelglass._formats.tensorflow.tensors import dtype_of, new_decoder, sizes_of
 from modelglass._io import Source
@@ -94,7 +95,7 @@ def _captures(library: Library, objects: Message, variables: Variables) -> dict[
 def _saved_by_object(variables: dict[str, Tensor]) -> dict[int, Tensor]:
     """The checkpoint's own object graph, which numbers objects as the SavedModel does."""
     entry = variables.get("_CHECKPOINTABLE_OBJECT_GRAPH")
-    stored = entry._storage.source if entry is not None else None
+    stored = storage_of(entry).source if entry is not None else None
     if not isinstance(stored, Source) or stored.size < 5 or stored.shortfall():
         return {}
     length, _ = varint(stored.peek(0, 10).ljust(10, b"\0"), 0)

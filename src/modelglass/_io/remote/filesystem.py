@@ -55,11 +55,11 @@ class _RemoteFolder(Folder):
         with _reaching(label):
             if not self._filesystem.isfile(path):
                 return None
-            return Source(_RemoteFile(self.session, self._filesystem, path, label), name, self)
+            return Source(_RemoteFile(self._session, self._filesystem, path, label), name, self)
 
     def _enter(self, relative_name: str) -> Folder:
         path = posixpath.join(self._path, relative_name)
-        return _RemoteFolder(self.session, self._filesystem, path, self.locate(relative_name))
+        return _RemoteFolder(self._session, self._filesystem, path, self.locate(relative_name))
 
 
 class _RemoteFile(CachedBacking):

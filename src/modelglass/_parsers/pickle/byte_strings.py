@@ -6,7 +6,7 @@ from typing import Any
 
 from modelglass._core import FormatError, Object, Tensor
 from modelglass._core.structure.typed import TypedTensor
-from modelglass._io import Source
+from modelglass._io import Source, session_of
 from modelglass._io.compression import Inflated
 
 _LONG_BYTES = 1 << 16
@@ -57,9 +57,7 @@ class ByteStrings:
         if text not in self._spelled:
             return None
         spelled = self._spelled[text]
-        backing = Inflated(
-            spelled._backing.session, lambda n: _latin1(spelled, n), spelled.name, None
-        )
+        backing = Inflated(session_of(spelled), lambda n: _latin1(spelled, n), spelled.name, None)
         record = Object("_codecs.encode", (text, "latin1"))
         self._ranges[record] = self._unclaimed[record] = Source(backing, spelled.name)
         return record

@@ -13,7 +13,7 @@ from modelglass._core.code import CodeKind
 from modelglass._core.model import Severity
 from modelglass._core.structure.typed import class_of
 from modelglass._core.text import shorten
-from modelglass._io import Source
+from modelglass._io import Source, session_of
 from modelglass._parsers.ndarray import Element
 from modelglass._parsers.pickle import arrays, containers, joblib, python, torch
 from modelglass._parsers.pickle.byte_strings import ByteStrings
@@ -181,7 +181,7 @@ class Loader:
             self._next_check = self._steps + min(self.limits.objects, 1 << 16)
             self.limits.check("objects", self._steps // _STEPS_PER_OBJECT, "objects in the pickle")
             if self._steps > self.limits.objects // 2:
-                stored = max(sum(self.source._backing.session.files.values()), 1)
+                stored = max(sum(session_of(self.source).files.values()), 1)
                 what = "steps of the pickle per byte stored"
                 self.limits.check("inflation_ratio", self._steps // stored, what)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from modelglass._core import FormatError, Sparse, Tensor
 from modelglass._core.storage import Fault
 from modelglass._core.structure.typed import TypedTensor
-from modelglass._core.tensor import fault_of
+from modelglass._core.tensor import fault_of, storage_of
 from modelglass._parsers.ndarray import as_shape
 from modelglass._parsers.pickle.torch_storage import TENSOR
 
@@ -64,7 +64,7 @@ def rebuild_sparse(_: Loader, arguments: tuple[Any, ...]) -> Any:
             layout, parts = name[-3:], [starts, indices, values]
         case _:
             raise FormatError("its layout is not one that is read")
-    if not all(isinstance(p, Tensor) and not isinstance(p._storage, Sparse) for p in parts):
+    if not all(isinstance(p, Tensor) and not isinstance(storage_of(p), Sparse) for p in parts):
         raise FormatError("its parts are not dense tensors")
     shape = as_shape(shape)
     return TypedTensor(TENSOR, values.dtype, shape, _Parts(layout, shape, parts))

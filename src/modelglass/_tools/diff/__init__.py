@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from modelglass._core import Data, Error, Model
-from modelglass._core.model import has_computation
+from modelglass._core.model import has_computation, own_graphs
 from modelglass._core.text import counted
 from modelglass._formats import opened
 from modelglass._io import Openable
@@ -110,8 +110,8 @@ def _graph_settings(model: Model) -> dict[str, Data]:
         skipped = [name for name, item in attributes.items() if item is model.vocabulary]
         return {name: attributes[name] for name in attributes if name not in {*COMMENTS, *skipped}}
 
-    if not model._graphs:
+    if not own_graphs(model):
         return {}
-    main = model._graphs[0]
+    main = own_graphs(model)[0]
     nodes = main.nodes if main.kind == "structure" and model.data is None else []
     return kept(main.attributes) | {node.name or node.op: kept(node.attributes) for node in nodes}

@@ -93,7 +93,9 @@ class Diff:
     data: list[Change] = field(default_factory=list)
     """Of what is neither tensor nor graph, such as an epoch or a hyperparameter."""
     tensor_pairs: dict[str, str] = field(default_factory=dict)
+    """The key in the second model of each tensor of the first that has a counterpart."""
     node_pairs: dict[Node, Node] = field(default_factory=dict)
+    """The same for nodes."""
     node_status: dict[Node, str] = field(default_factory=dict)
     """For nodes of either model: added, removed or changed, which covers their weights too."""
 
@@ -108,10 +110,6 @@ class Diff:
     def equal(self) -> bool:
         """Whether everything could be compared, and nothing differs."""
         return not (self.differs or self.uncompared)
-
-    def settings(self) -> dict[str, list[Change]]:
-        """`interface`, `metadata` and `data`, by name."""
-        return {"interface": self.interface, "metadata": self.metadata, "data": self.data}
 
     def _repr_html_(self) -> str:
         from modelglass._core import display
@@ -136,7 +134,7 @@ class Diff:
             yield from ((section, "renamed", " → ".join(names)) for names in changes.renamed)
             if changes is not self.tensors:
                 yield from ((section, "changed", change.name) for change in changes.changed)
-        for section, settings in self.settings().items():
+        for section, settings in settings_of(self).items():
             yield from ((section, f"{each.old} → {each.new}", each.name) for each in settings)
 
     def _sections(self) -> dict[str, Changes[Any]]:
@@ -152,3 +150,8 @@ class Diff:
         for name in ("uncompared", "interface", "metadata", "data"):
             counts += [(name, f"{len(found):,}")] if (found := getattr(self, name)) else []
         return counts
+
+
+def settings_of(diff: Diff) -> dict[str, list[Change]]:
+    """The sections that are plain lists of changes, by name."""
+    return {"interface": diff.interface, "metadata": diff.metadata, "data": diff.data}

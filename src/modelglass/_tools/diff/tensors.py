@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from modelglass._core import Error, Model, Tensor
-from modelglass._core.raw import in_stored_order, raw_of
+from modelglass._core.raw import in_shared_order, raw_of
 from modelglass._core.tensor import fault_of
 from modelglass._core.text import natural_key
 from modelglass._tools.diff.results import Diff, TensorChange
@@ -82,8 +82,7 @@ def _compare(
         return change
     if _stores_no_values(old) and _stores_no_values(new):
         return None if old.dtype == new.dtype else change
-    if old._strides == new._strides and not (old.quantization or new.quantization):
-        old, new = in_stored_order(old), in_stored_order(new)
+    old, new = in_shared_order(old, new)
     if _same_quantization(old, new) and _same_bytes(old, new, meter):
         return None
     from modelglass._tools.diff.values import distance

@@ -7,7 +7,7 @@ from functools import cached_property
 from modelglass._core.errors import Error
 from modelglass._core.graph import Graph, Value
 from modelglass._core.inspection import nested_graphs
-from modelglass._core.model import Model
+from modelglass._core.model import Model, is_only_parts
 from modelglass._core.tensor import Tensor
 from modelglass._core.text import printable, shorten
 from modelglass._tools.hierarchy.items import Item, Shared, Site
@@ -187,7 +187,7 @@ def _root_graphs(model: Model) -> list[tuple[str, Graph]]:
     functions: list[Graph] = []
     models = [("", model)]
     for prefix, each in models:
-        if not each.parts or each.data is not None or each._graphs:
+        if not is_only_parts(each):
             for number, graph in enumerate(each.graphs):
                 name = graph.name or (f"graph {number}" if number else "")
                 labels.setdefault(graph, "/".join(filter(None, (prefix, name))) or "main")

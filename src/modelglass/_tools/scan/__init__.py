@@ -10,7 +10,7 @@ from modelglass._core import Limits, Model
 from modelglass._core.limits import limited_by
 from modelglass._formats import collector_paused
 from modelglass._formats.detect import Origin
-from modelglass._io import Folder, Openable, Source
+from modelglass._io import Folder, Openable, Source, session_of
 from modelglass._io.locate import is_url, locate, public_name
 from modelglass._io.session import Session
 from modelglass._tools.progress import Meter, Progress
@@ -67,7 +67,7 @@ def _examine_model(model: Model) -> Evidence:
     evidence = Evidence.of(model)
     if isinstance(model._origin, Origin):
         source, evidence.used = model._origin.source, set(model._origin.used)
-        session = source._backing.session
+        session = session_of(source)
         if session.closed:
             evidence.unread.append("the model is closed; scan it inside its `with` block")
             return evidence
@@ -83,5 +83,5 @@ def _examine_model(model: Model) -> Evidence:
 def _examine_file(source: Source, known: Evidence | None = None) -> Evidence:
     with limited_by(source.limits), collector_paused():
         evidence = examine(source, known=known)
-    evidence.unread += source._backing.session.damage
+    evidence.unread += session_of(source).damage
     return evidence

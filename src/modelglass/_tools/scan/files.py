@@ -14,7 +14,7 @@ from modelglass._formats.detect import format_named, identify, read_as
 from modelglass._formats.format import Format, Probe
 from modelglass._formats.refusal import refusal
 from modelglass._formats.registry import is_named_as_model
-from modelglass._io import Folder, Source
+from modelglass._io import Folder, Source, session_of
 from modelglass._parsers.pickle import Loader
 from modelglass._tools.scan.evidence import Evidence
 
@@ -38,7 +38,7 @@ def examine(source: Source, depth: int = 0, known: Evidence | None = None) -> Ev
             evidence.format, evidence.unread, evidence.used = read.format, read.unread, read.used
             evidence.code += read.code
         if archive := found if isinstance(found, Folder) else probe.archive:
-            archive.session.count("parts", "archives within one another")
+            session_of(archive).count("parts", "archives within one another")
             _add_members(evidence, archive, depth)
     except Error as error:
         evidence.unread.append(str(error))
@@ -79,7 +79,7 @@ def _add_disguised_pickle(evidence: Evidence, source: Source) -> None:
 def _read_model(row: Format | None, probe: Probe) -> Evidence:
     if row is None:
         raise refusal(probe)
-    opened = probe.source._backing.session.opened
+    opened = session_of(probe.source).opened
     mark = len(opened)
     seen: list[Object] = []
     try:
@@ -104,7 +104,7 @@ def _add_members(evidence: Evidence, archive: Folder, depth: int) -> None:
         return is_used or bool(unpickled and _RECORD.fullmatch(name))
 
     def member_named(name: str) -> Evidence:
-        archive.session.count("members", "members of archives")
+        session_of(archive).count("members", "members of archives")
         return examine(archive.open(name), depth + _DEPTH_PER_ARCHIVE)
 
     names = [name for name in archive.walk() if not is_settled(name)]
