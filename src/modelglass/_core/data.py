@@ -97,7 +97,7 @@ def children(item: Data) -> Iterable[tuple[Any, Data]]:
     """The keys and values directly within a container or object. A graph is not entered."""
     if isinstance(item, dict):
         return item.items()
-    if isinstance(item, list | tuple):
+    if isinstance(item, (list, tuple)):
         return enumerate(item)
     if not isinstance(item, Object):
         return ()
@@ -122,7 +122,7 @@ def find(
         for key, item in stack[-1]:
             if type(item) in SCALARS:
                 continue
-            if isinstance(item, Tensor | Graph | Table):
+            if isinstance(item, (Tensor, Graph, Table)):
                 yield _path(keys, key), item
             elif id(item) not in entered:
                 entered.add(id(item))

@@ -85,7 +85,7 @@ class Encoder:
     def encode(self, item: object, at: str) -> Any:
         if (simple := _scalar(item)) is not _LARGE:
             return simple
-        if isinstance(item, list | tuple) and len(item) <= _FEW:
+        if isinstance(item, (list, tuple)) and len(item) <= _FEW:
             flat = list(map(_scalar, item))
             if _LARGE not in flat:
                 return flat

@@ -146,7 +146,7 @@ class GraphBuilder:
             return Object("reference", (proto["ref_attr_name"],))
         field = _field_of(proto)
         content: Any = proto[field] if field else None
-        if content is None or isinstance(content, int | float):
+        if content is None or isinstance(content, (int, float)):
             return content
         if field in ("ints", "floats"):
             return list(content)
