@@ -52,7 +52,8 @@ def dequantizer(
             np.arange(axis.start, axis.stop, axis.step) // run if count > 1 else np.zeros(1, int)
             for axis, run, count in zip(box, runs, grid, strict=True)
         ]
-        return parameter[np.ix_(*cells)]
+        chosen: Array = parameter[np.ix_(*cells)]
+        return chosen
 
     def dequantize(stored: Array, box: Sequence[range]) -> Array:
         if stored.dtype.kind not in "biuf":

@@ -105,9 +105,12 @@ def field_types(element: Element, prefix: str = "") -> dict[str, Data]:
 
 
 def as_shape(sizes: object) -> tuple[int, ...]:
-    few = sizes if isinstance(sizes, tuple | list) and len(sizes) <= _MAX_RANK else [None]
-    if all(type(size) is int and 0 <= size < 1 << 63 for size in few):
-        return tuple(few)
+    if (
+        isinstance(sizes, tuple | list)
+        and len(sizes) <= _MAX_RANK
+        and all(type(size) is int and 0 <= size < 1 << 63 for size in sizes)
+    ):
+        return tuple(sizes)
     raise FormatError(f"a shape should be at most {_MAX_RANK} sizes, none negative")
 
 

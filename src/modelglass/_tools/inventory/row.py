@@ -121,7 +121,7 @@ def _fingerprint(model: Model) -> str | None:
         for chunk in chunks(tensor, "real" if tensor.quantization else "bits", 1 << 18):
             if chunk.dtype.kind not in "biufc":
                 break
-            digest.update(chunk.astype(chunk.dtype.newbyteorder("<"), "C", copy=False))
+            digest.update(chunk.astype(chunk.dtype.newbyteorder("<"), "C", copy=False).data)
         else:
             digests.add(digest.digest())
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest() if digests else None

@@ -49,10 +49,10 @@ def cluster_pool(address: str) -> Iterator[Pool]:
 
     with ExitStack() as stack:
         try:
-            client = stack.enter_context(Client(address, set_as_default=False, timeout=10))
+            client = Client(address, set_as_default=False, timeout=10)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise Error(f"cannot reach a Dask scheduler at {address}: {error}") from error
-        executor = client.get_executor(pure=False)
+        executor = stack.enter_context(client).get_executor(pure=False)
 
         def submit(work: Work, jobs: list[Job]) -> Future[list[Outcome]]:
             if client.status != "running":
