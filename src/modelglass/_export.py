@@ -11,7 +11,7 @@ from modelglass._formats import opened
 from modelglass._io import Openable
 from modelglass._io.output import replacing
 from modelglass._tools.progress import Progress
-from modelglass._tools.selection import matching, not_found
+from modelglass._tools.tensors.selection import matching, not_found
 
 _WEIGHTS = (".safetensors", ".npz", ".npy", ".csv")
 _PICTURES = (".svg", ".png", ".dot")

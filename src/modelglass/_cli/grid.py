@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from modelglass._cli import terminal
 from modelglass._cli.terminal import Cell, Column, Row
 from modelglass._core import Tensor
-from modelglass._tools.tensor_views import Region, Window, window
+from modelglass._tools.tensors.views import Region, Window, window
 
 _CORNER_ROWS = 8
 _CORNER_COLUMNS = 16

@@ -16,9 +16,9 @@ from modelglass._core.values import select
 from modelglass._tools.describe import quantization_text
 from modelglass._tools.jsonable import jsonable
 from modelglass._tools.progress import Meter
-from modelglass._tools.slicing import parse_slice
-from modelglass._tools.survey import survey
-from modelglass._tools.tensor_views import histogram, region_of, without_quantization
+from modelglass._tools.tensors.slicing import parse_slice
+from modelglass._tools.tensors.survey import survey
+from modelglass._tools.tensors.views import histogram, region_of, without_quantization
 
 _MOST_UNASKED = 256
 _MOST_SLICED = 100_000

@@ -17,8 +17,8 @@ from modelglass._cli.terminal import Cell, Column, Row
 from modelglass._core import Error, Tensor
 from modelglass._core.text import bytes_text, counted, measure_text, natural_key, shape_text
 from modelglass._tools.jsonable import number
-from modelglass._tools.selection import matching, not_found
-from modelglass._tools.survey import survey
+from modelglass._tools.tensors.selection import matching, not_found
+from modelglass._tools.tensors.survey import survey
 
 if TYPE_CHECKING:
     from modelglass._core.statistics import Stats
@@ -101,7 +101,7 @@ def _records(tensors: Mapping[str, Tensor], surveyed: Surveyed | None) -> Iterat
 
 
 def _lines(tensors: Mapping[str, Tensor], surveyed: Surveyed | None) -> Iterator[str]:
-    from modelglass._tools.sizes import counted_once
+    from modelglass._tools.tensors.shares import counted_once
 
     columns = [
         Column("name", "cyan"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from modelglass._core import Data, Model, Node, Tensor, Value
 from modelglass._core.data import children, key_text
 from modelglass._core.model import all_graphs
-from modelglass._tools.selection import not_found
+from modelglass._tools.tensors.selection import not_found
 
 
 @dataclass(slots=True)

@@ -13,9 +13,9 @@ from modelglass._core.model import has_computation
 from modelglass._core.text import bytes_text, count_text, counted, shape_text
 from modelglass._formats import opened
 from modelglass._io import Openable
-from modelglass._tools.blocks import blocks_of
-from modelglass._tools.roles import logical_elements
-from modelglass._tools.sizes import Share, shares
+from modelglass._tools.tensors.blocks import blocks_of
+from modelglass._tools.tensors.roles import logical_elements
+from modelglass._tools.tensors.shares import Share, shares
 
 if TYPE_CHECKING:
     from modelglass._tools.shapes import Inferred

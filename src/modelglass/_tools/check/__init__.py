@@ -19,8 +19,8 @@ from modelglass._tools.check.quantization import quantization_findings
 from modelglass._tools.check.values import leaf_findings, value_findings
 from modelglass._tools.check.wiring import wiring_findings
 from modelglass._tools.progress import Progress
-from modelglass._tools.roles import roles_of
-from modelglass._tools.survey import survey
+from modelglass._tools.tensors.roles import roles_of
+from modelglass._tools.tensors.survey import survey
 
 if TYPE_CHECKING:
     from modelglass._core.statistics import Stats

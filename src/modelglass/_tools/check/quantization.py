@@ -9,7 +9,7 @@ from modelglass._core.dtypes import DTYPES
 from modelglass._core.finding import Finding
 from modelglass._core.model import all_graphs
 from modelglass._core.text import number_text
-from modelglass._tools.roles import quantization_inputs
+from modelglass._tools.tensors.roles import quantization_inputs
 
 
 class _Range(NamedTuple):

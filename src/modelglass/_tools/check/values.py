@@ -11,7 +11,7 @@ from modelglass._core import Table, Tensor
 from modelglass._core.finding import Finding
 from modelglass._core.model import Severity
 from modelglass._core.text import number_text
-from modelglass._tools.roles import is_literal
+from modelglass._tools.tensors.roles import is_literal
 
 if TYPE_CHECKING:
     from modelglass._core.statistics import Stats

@@ -6,7 +6,7 @@ from modelglass._core import Graph, Model, Tensor, Value
 from modelglass._core.finding import Finding
 from modelglass._core.model import Severity, all_graphs
 from modelglass._core.tensor import extent_of
-from modelglass._tools.roles import roles_of
+from modelglass._tools.tensors.roles import roles_of
 
 
 def wiring_findings(model: Model) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from modelglass._core.text import printable, shorten
 from modelglass._tools.hierarchy.items import Item, Shared, Site
 from modelglass._tools.hierarchy.totals import Totals, totals_of
 from modelglass._tools.hierarchy.tracing import Way, trace
-from modelglass._tools.roles import parameter_counts
+from modelglass._tools.tensors.roles import parameter_counts
 
 _NUMBER = "([0-9]{1,9})"
 _ROOT = re.compile(f"r{_NUMBER}")

@@ -12,8 +12,8 @@ from functools import lru_cache, partial
 
 from modelglass._core import FormatError, Node
 from modelglass._core.small import small_values
-from modelglass._tools.einsum import parse_einsum
 from modelglass._tools.macs.site import Extent, Site, Uncountable, require
+from modelglass._tools.shapes.einsum import parse_einsum
 
 Counter = Callable[[Site], int]
 

@@ -3,7 +3,7 @@
 from functools import reduce
 from typing import NamedTuple
 
-from modelglass._tools.einsum import parse_einsum
+from modelglass._tools.shapes.einsum import parse_einsum
 from modelglass._tools.shapes.facts import (
     Call,
     Shapes,

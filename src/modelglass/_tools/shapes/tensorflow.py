@@ -6,7 +6,7 @@ Control edges come after a node's real inputs, so a rule counts those by the att
 from collections.abc import Callable
 from functools import reduce
 
-from modelglass._tools.einsum import parse_einsum
+from modelglass._tools.shapes.einsum import parse_einsum
 from modelglass._tools.shapes.facts import (
     Call,
     Fact,

@@ -197,7 +197,7 @@ def short_values(tensor: Tensor) -> str:
     """The values of a tensor that is short enough to read at a glance."""
     if not 0 < tensor.size <= _SHORT_ELEMENTS or len(tensor.shape) > 1 or fault_of(tensor):
         return ""
-    from modelglass._tools.tensor_views import region_of, window
+    from modelglass._tools.tensors.views import region_of, window
 
     try:
         cells = window(tensor, region_of(tensor.shape), range(tensor.size), range(1)).cells

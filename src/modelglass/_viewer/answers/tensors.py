@@ -40,7 +40,7 @@ def listing(question: Question) -> list[tuple[object, ...]]:
 
 @remembered()
 def _listing(document: Document) -> list[tuple[object, ...]]:
-    from modelglass._tools.sizes import shares
+    from modelglass._tools.tensors.shares import shares
 
     counted = shares(document.model)
     return [
@@ -143,7 +143,7 @@ def _parameter_text(parameter: object) -> str:
     if isinstance(parameter, Tensor):
         if fault_of(parameter) or parameter.dtype not in DTYPES or not parameter.size:
             return shown(f"{parameter.dtype} {shape_text(parameter.shape)}")
-        from modelglass._tools.tensor_views import region_of, window
+        from modelglass._tools.tensors.views import region_of, window
 
         head = range(_SHOWN_PARAMETERS)
         cells = window(parameter, region_of(parameter.shape), head, head).cells
@@ -157,7 +157,7 @@ def _parameter_text(parameter: object) -> str:
 
 
 def _form_asked(question: Question) -> Tensor:
-    from modelglass._tools.tensor_views import without_quantization
+    from modelglass._tools.tensors.views import without_quantization
 
     _, tensor = tensor_asked(question)
     return without_quantization(tensor) if question.flag("stored") else tensor
@@ -183,7 +183,7 @@ def _stats(question: Question, progress: Progress | None) -> Stats:
 def stats(question: Question) -> Json:
     import numpy as np
 
-    from modelglass._tools.tensor_views import element_text
+    from modelglass._tools.tensors.views import element_text
 
     found, tensor = _stats(question, question.progress), _form_asked(question)
     dtype = tensor.dtype if tensor.quantization is None else "float32"
@@ -232,17 +232,17 @@ def has_values(question: Question) -> Callable[[Tensor, str], bool]:
 
 
 def histogram(question: Question) -> Json | None:
-    from modelglass._tools import tensor_views
+    from modelglass._tools.tensors import views
 
     tensor, found = _form_asked(question), _stats(question, question.progress)
-    bins = tensor_views.histogram(tensor, found, Meter(question.progress, tensor.size).advance)
+    bins = views.histogram(tensor, found, Meter(question.progress, tensor.size).advance)
     if bins is None or not math.isfinite(bins.start + bins.width):
         return None
     return {"start": bins.start, "width": bins.width, "counts": bins.counts, "whole": bins.whole}
 
 
 def region(question: Question) -> Json:
-    from modelglass._tools.tensor_views import region_of
+    from modelglass._tools.tensors.views import region_of
 
     picked = region_of(tensor_asked(question)[1].shape, question.text("slice"))
     rows, columns = picked.grid_shape
@@ -253,12 +253,12 @@ def heat_map(question: Question) -> Json:
     """Cells come as little-endian float32, divided by the largest finite magnitude."""
     import numpy as np
 
-    from modelglass._tools import tensor_views
+    from modelglass._tools.tensors import views
 
     tensor = _form_asked(question)
-    picked = tensor_views.region_of(tensor.shape, question.text("slice"))
+    picked = views.region_of(tensor.shape, question.text("slice"))
     meter = Meter(question.progress, math.prod(picked.shape))
-    found = tensor_views.heat_map(tensor, picked, meter.advance)
+    found = views.heat_map(tensor, picked, meter.advance)
     peak = float(np.abs(found.cells[np.isfinite(found.cells)]).max(initial=0))
     return {
         "rows": found.rows,
@@ -271,15 +271,15 @@ def heat_map(question: Question) -> Json:
 
 
 def window(question: Question) -> Json:
-    from modelglass._tools import tensor_views
+    from modelglass._tools.tensors import views
 
     def span(start: str, count: str) -> range:
         first = question.number(start)
         return range(first, first + min(question.number(count), _MAX_WINDOW_SIDE))
 
     tensor = _form_asked(question)
-    picked = tensor_views.region_of(tensor.shape, question.text("slice"))
-    found = tensor_views.window(tensor, picked, span("row", "rows"), span("column", "columns"))
+    picked = views.region_of(tensor.shape, question.text("slice"))
+    found = views.window(tensor, picked, span("row", "rows"), span("column", "columns"))
     return {
         "rowLabels": found.row_labels,
         "columnLabels": found.column_labels,

@@ -15,7 +15,7 @@ from modelglass._core.statistics import Stats
 from modelglass._core.tensor import limits_of, renamed
 from modelglass._core.text import shorten
 from modelglass._core.values import Array, Box, box_reader, boxes, chunks
-from modelglass._tools.slicing import parse_slice, ranges_of
+from modelglass._tools.tensors.slicing import parse_slice, ranges_of
 
 Advance = Callable[[int], object]
 

@@ -6,7 +6,7 @@ import pytest
 from safetensors.numpy import save
 
 import modelglass
-from modelglass._tools.tensor_views import heat_map, histogram, region_of, window
+from modelglass._tools.tensors.views import heat_map, histogram, region_of, window
 
 CUBE = np.arange(4 * 5 * 6, dtype="int32").reshape(4, 5, 6)
 

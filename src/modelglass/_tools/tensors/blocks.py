@@ -7,7 +7,7 @@ from functools import cache
 
 from modelglass._core import Model, Tensor
 from modelglass._core.model import all_graphs, is_only_parts
-from modelglass._tools.sizes import Share
+from modelglass._tools.tensors.shares import Share
 
 _STEPS = re.compile(r"[^./]+")
 _LARGE = 0.45  # A block with more than this share of the bytes says too little, and is split.

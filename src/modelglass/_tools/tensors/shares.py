@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from modelglass._core import Model, Tensor
 from modelglass._core.tensor import Extent, extent_of
-from modelglass._tools.roles import roles_of
+from modelglass._tools.tensors.roles import roles_of
 
 _Cluster = list[tuple[str, Extent]]
 
