@@ -48,7 +48,7 @@ def fuzz(format: str, work: Path, seconds: int) -> None:
     # Readers and tools load on first use, so the import hook stays for the whole run.
     atheris.instrument_imports(include=["modelglass"]).__enter__()
     sys.path.insert(0, str(ROOT / "tests"))
-    from damage import exercise
+    from support.damage import exercise
 
     warnings.simplefilter("error", RuntimeWarning)
     slots = slots_in(shutil.copytree(FIXTURES / format, work / "files", dirs_exist_ok=True))

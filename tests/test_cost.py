@@ -7,10 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-import large_files
 import modelglass
-from cases import SOUND
-from support import FIXTURES, CountingFile
+from support import FIXTURES, CountingFile, large_files
+from support.cases import SOUND
 
 HEAVY = {"numpy", "ml_dtypes", "rich", "starlette", "uvicorn", "fsspec", "PIL"}
 RUN_EACH = """

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import modelglass
-from cases import SOUND, complaint
-from damage import damaged, exercise
+from support.cases import SOUND, complaint
+from support.damage import damaged, exercise
 
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "6"))
 

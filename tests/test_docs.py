@@ -15,7 +15,7 @@ from safetensors.numpy import load_file, save, save_file
 import modelglass
 from modelglass._cli import main
 from support import FIXTURES, ROOT
-from web_server import serving
+from support.web_server import serving
 
 PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted((ROOT / "docs").glob("*.md"))]
 FILES = {

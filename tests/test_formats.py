@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import modelglass
-from cases import ALL, OWN, SOUND, assert_as_recorded, complaint, readable
 from modelglass._formats.registry import FORMATS
+from support.cases import ALL, OWN, SOUND, assert_as_recorded, complaint, readable
 
 
 def outline(model):

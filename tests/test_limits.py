@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-import costly_files
-from support import ROOT
+from support import ROOT, costly_files
 
 pytest.importorskip("resource")
 
@@ -21,7 +20,7 @@ def test_every_command_ends_within_its_caps(write, tmp_path):
     (folder / "link").symlink_to(tmp_path / "secret")
     (folder / "model").write_bytes(write())
 
-    command = [sys.executable, ROOT / "tests" / "every_command.py", "model"]
+    command = [sys.executable, ROOT / "tests" / "support" / "every_command.py", "model"]
     done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
 
     assert done.returncode == 0, done.stderr[-3000:]

@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from support import FIXTURES, run
-from web_server import serving
+from support.web_server import serving
 
 STEERING = "a\x1b]0;title\x07\x1b[2J\r\u202e\x9bb"
 COMMAND = [sys.executable, "-m", "modelglass"]

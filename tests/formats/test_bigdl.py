@@ -8,7 +8,7 @@ import pytest
 
 import modelglass
 from support import FIXTURES, CountingFile, codes
-from wire import field
+from support.wire import field
 
 FOLDER = FIXTURES / "bigdl"
 MINUS_ONE = (1 << 64) - 1

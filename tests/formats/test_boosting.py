@@ -7,7 +7,7 @@ import pytest
 
 import modelglass
 from support import FIXTURES, codes
-from tree_walk import predict, table_of
+from support.tree_walk import predict, table_of
 
 RECORDED = {
     f"{format}/{name}": recorded

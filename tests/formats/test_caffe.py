@@ -8,7 +8,7 @@ import pytest
 
 import modelglass
 from support import FIXTURES, codes
-from wire import field
+from support.wire import field
 
 FOLDER = FIXTURES / "caffe"
 SHAPED = [case for case in json.loads((FOLDER / "cases.json").read_bytes()) if "shapes" in case]

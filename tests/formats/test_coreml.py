@@ -8,8 +8,8 @@ import pytest
 
 import modelglass
 from support import FIXTURES, CountingFile, codes
-from tree_walk import predict, table_of
-from wire import field
+from support.tree_walk import predict, table_of
+from support.wire import field
 
 FOLDER = FIXTURES / "coreml"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))

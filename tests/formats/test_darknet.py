@@ -5,8 +5,8 @@ import struct
 import pytest
 
 import modelglass
-from cases import readable
 from support import FIXTURES, codes
+from support.cases import readable
 
 FOLDER = FIXTURES / "darknet"
 CFG = (FOLDER / "detector.cfg").read_text()

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import modelglass
-from flat_tables import flatbuffer
 from support import FIXTURES, codes
+from support.flat_tables import flatbuffer
 
 FOLDER = FIXTURES / "dlc"
 UNDEFINED = 0x7FFFFFFF

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import modelglass
-from cases import complaint
 from support import FIXTURES, codes
+from support.cases import complaint
 
 FOLDER = FIXTURES / "keras"
 CASES = json.loads((FOLDER / "cases.json").read_bytes())

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import modelglass
-from cases import readable
 from modelglass._tools.shapes import infer_shapes
 from support import FIXTURES, codes
+from support.cases import readable
 
 FOLDER = FIXTURES / "ncnn"
 

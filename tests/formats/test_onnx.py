@@ -6,8 +6,8 @@ import pytest
 
 import modelglass
 from support import FIXTURES, CountingFile, codes
-from tree_walk import predict, table_of
-from wire import field, onnx_model, onnx_node
+from support.tree_walk import predict, table_of
+from support.wire import field, onnx_model, onnx_node
 
 FOLDER = FIXTURES / "onnx"
 RESULTS = json.loads((FOLDER / "results.json").read_bytes())

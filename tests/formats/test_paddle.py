@@ -8,9 +8,9 @@ import shutil
 import pytest
 
 import modelglass
-from cases import readable
 from support import FIXTURES, codes
-from wire import field
+from support.cases import readable
+from support.wire import field
 
 FOLDER = FIXTURES / "paddle"
 PROGRAMS = ["cnn_json.json", "cnn_protobuf.pdmodel"]

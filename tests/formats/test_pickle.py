@@ -10,9 +10,9 @@ import pytest
 
 import modelglass
 from modelglass import Graph, Object
-from pickles import call, mapping, name, value, whole
 from support import FIXTURES, codes
-from tree_walk import predict, table_of
+from support.pickles import call, mapping, name, value, whole
+from support.tree_walk import predict, table_of
 
 W = np.ones(2)
 PICKLES = FIXTURES / "pickle"

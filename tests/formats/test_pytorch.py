@@ -10,8 +10,17 @@ import numpy as np
 import pytest
 
 import modelglass
-from pickles import mapping, name, script_file, torch_file, torch_tensor, value, whole, zipped
 from support import FIXTURES, codes
+from support.pickles import (
+    mapping,
+    name,
+    script_file,
+    torch_file,
+    torch_tensor,
+    value,
+    whole,
+    zipped,
+)
 
 SIX = np.arange(6, dtype="<f4").tobytes()
 

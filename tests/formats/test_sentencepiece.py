@@ -6,7 +6,7 @@ import pytest
 
 import modelglass
 from support import FIXTURES, codes
-from wire import field
+from support.wire import field
 
 FOLDER = FIXTURES / "sentencepiece"
 

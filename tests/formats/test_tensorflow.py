@@ -8,7 +8,7 @@ import pytest
 import modelglass
 from modelglass._tools.shapes import infer_shapes
 from support import FIXTURES, CountingFile, codes
-from wire import field
+from support.wire import field
 
 FOLDER = FIXTURES / "tensorflow"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))

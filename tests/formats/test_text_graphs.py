@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 import modelglass
-from cases import readable
 from support import FIXTURES
+from support.cases import readable
 
 COMMENTS = {
     "caffe/every_layer.prototxt": "# modèle",

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import modelglass
-from flat_tables import flatbuffer
 from support import FIXTURES, codes
+from support.flat_tables import flatbuffer
 
 FOLDER = FIXTURES / "tflite"
 INT64, INT16, INT8 = 4, 7, 9

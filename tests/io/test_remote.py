@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
-import large_files
 import modelglass
 from modelglass._io.remote import client
 from modelglass._io.remote.hub import parse_hub_url
-from support import FIXTURES, codes, run
-from web_server import serving
+from support import FIXTURES, codes, large_files, run
+from support.web_server import serving
 
 WEIGHTS = {"a": np.arange(900_000, dtype="f4"), "b": -np.arange(100_000, dtype="f4")}
 MODEL = save(WEIGHTS)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import modelglass
-from tree_walk import predict, table_of
+from support.tree_walk import predict, table_of
 
 RANDOM = np.random.default_rng(0)
 X = (RANDOM.normal(size=(500, 4)) * 4).round() / 4

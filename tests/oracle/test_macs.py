@@ -7,7 +7,7 @@ import pytest
 
 import modelglass
 from modelglass._tools.shapes import infer_shapes
-from onnx_models import hub_file
+from support.onnx_models import hub_file
 
 torch = pytest.importorskip("torch")
 nn = torch.nn

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import modelglass
-from onnx_models import backend_models, hub_file
+from support.onnx_models import backend_models, hub_file
 
 onnx = pytest.importorskip("onnx")
 

@@ -5,7 +5,7 @@ import pytest
 
 import modelglass
 from support import CORPUS, FIXTURES
-from wire import field
+from support.wire import field
 
 cv2 = pytest.importorskip("cv2")
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import modelglass
-from tree_walk import predict, table_of
+from support.tree_walk import predict, table_of
 
 catboost = pytest.importorskip("catboost")
 ensemble = pytest.importorskip("sklearn.ensemble")

@@ -3,7 +3,7 @@
 import pytest
 
 import modelglass
-from cases import ALL
+from support.cases import ALL
 
 sentencepiece = pytest.importorskip("sentencepiece")
 schema = pytest.importorskip("sentencepiece.sentencepiece_model_pb2")

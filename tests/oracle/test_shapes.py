@@ -7,7 +7,7 @@ import pytest
 
 import modelglass
 from modelglass._tools.shapes import infer_shapes
-from onnx_models import backend_models, hub_file
+from support.onnx_models import backend_models, hub_file
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import modelglass
-from onnx_models import hub_file
+from support.onnx_models import hub_file
 
 torch = pytest.importorskip("torch")
 safetensors = pytest.importorskip("safetensors.torch")

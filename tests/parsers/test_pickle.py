@@ -14,8 +14,8 @@ import modelglass
 from modelglass import Object
 from modelglass._io import source_of
 from modelglass._parsers.pickle import Loader
-from pickles import call, name, value, whole
 from support import CountingFile, codes
+from support.pickles import call, name, value, whole
 
 PROTOCOLS = range(6)
 SCALARS = (

@@ -2,11 +2,11 @@
 
 import pytest
 
-from graphs import Builder, transformer, weight
 from modelglass import Error
 from modelglass._core import Graph, Model, Value
 from modelglass._core.model import finish
 from modelglass._tools.hierarchy import Hierarchy, default_open, open_to_depth, revealing
+from support.graphs import Builder, transformer, weight
 
 
 def labels(item):

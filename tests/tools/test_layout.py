@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from geometry import contains, lies_on, overlap, passes_through
 from modelglass._tools.layout import Box, Wire, arrange, arrange_tree
+from support.geometry import contains, lies_on, overlap, passes_through
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 

@@ -9,12 +9,12 @@ import pytest
 from PIL import Image, ImageColor, ImageFont
 
 import modelglass
-from graphs import Builder, transformer, weight
 from modelglass._tools.drawing import dot, png, svg
 from modelglass._tools.drawing.measure import text_width
 from modelglass._tools.drawing.picture import scene_of
 from modelglass._tools.drawing.style import THEMES
 from support import FIXTURES
+from support.graphs import Builder, transformer, weight
 
 SVG = "{http://www.w3.org/2000/svg}"
 HOSTILE = {

@@ -16,7 +16,8 @@ from modelglass._core import code_entry
 from modelglass._viewer.answers import ANSWERS
 from modelglass._viewer.document import Document
 from modelglass._viewer.question import Question
-from pickles import (
+from support import FIXTURES
+from support.pickles import (
     call,
     mapping,
     name,
@@ -28,7 +29,6 @@ from pickles import (
     whole,
     zipped,
 )
-from support import FIXTURES
 
 MAKE = call("os.mkdir", value("marker"))
 LOUD = whole(MAKE)

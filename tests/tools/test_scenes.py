@@ -6,8 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from geometry import passes_through
-from graphs import Builder, transformer, weight
 from modelglass import Error
 from modelglass._core import Graph, Model, Node, Value
 from modelglass._core.model import finish
@@ -17,6 +15,8 @@ from modelglass._tools.drawing.measure import text_width
 from modelglass._tools.drawing.scene import Options
 from modelglass._tools.drawing.style import METRICS
 from modelglass._tools.hierarchy import Hierarchy, default_open, open_to_depth
+from support.geometry import passes_through
+from support.graphs import Builder, transformer, weight
 
 
 def scene_of(model, scope=None, depth="default", **options):

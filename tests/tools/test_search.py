@@ -4,10 +4,10 @@ import math
 
 import pytest
 
-from graphs import Builder, transformer, weight
 from modelglass import Error
 from modelglass._tools.hierarchy import Hierarchy
 from modelglass._tools.search import matching_nodes, search
+from support.graphs import Builder, transformer, weight
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import modelglass
 from modelglass._viewer.library import SAMPLE
 from support import FIXTURES
-from wire import field, onnx_model, onnx_node
+from support.wire import field, onnx_model, onnx_node
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 from safetensors.numpy import save
 
-from wire import field, onnx_model
+from support.wire import field, onnx_model
 
 _TENSORS = 1120
 _ELEMENTS = 8192

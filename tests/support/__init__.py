@@ -1,11 +1,11 @@
-"""Paths and helpers that tests share."""
+"""What tests share: paths here, and in each module a way to make files or to judge results."""
 
 import io
 import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 CORPUS = ROOT.parent / "shared" / "corpus"
 

@@ -15,8 +15,8 @@ import zipfile
 import msgpack
 import numpy as np
 
-from pickles import call, mapping, name, script_file, torch_file, torch_tensor, value, whole
-from wire import field, onnx_model, onnx_node
+from support.pickles import call, mapping, name, script_file, torch_file, torch_tensor, value, whole
+from support.wire import field, onnx_model, onnx_node
 
 SECRET = b"NOT FOR THE MODEL TO READ!!!!!!!"
 DEEP = int(os.environ.get("NESTING_DEPTH", "20000"))
