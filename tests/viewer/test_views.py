@@ -61,6 +61,15 @@ def test_a_tensor_gives_statistics_pictures_slices_and_a_file(show):
     expect(cells).to_have_text(["9223372036854775807", "-9007199254740993"])
 
 
+def test_a_tied_weight_links_to_its_twin(show):
+    shared = np.ones(3)
+    tab = show(pickle.dumps({"embedding": shared, "head": shared, "other": np.ones(3)}))
+    expect(tab.row("head")).to_contain_text("tied")
+    tab.row("embedding").click()
+    twins = tab.panel.get_by_role("region", name="Shares its storage").get_by_role("button")
+    expect(twins).to_contain_text(["head"])
+
+
 def test_a_quantised_tensor_switches_between_real_and_stored_values(show):
     with modelglass.open(FIXTURES / "tflite" / "per_channel.tflite") as model:
         name, tensor = next(

@@ -30,7 +30,7 @@ def shares(model: Model) -> dict[str, Share]:
 
 def counted_once(tensors: Mapping[str, Tensor]) -> dict[str, Share]:
     result = {key: Share(tensor.size, tensor.nbytes) for key, tensor in tensors.items()}
-    for cluster, span in _overlapping(tensors):
+    for cluster, span in overlapping(tensors):
         # Views may interleave without sharing an element, as the columns of one matrix do. So
         # they are counted, largest first, until the bytes that they span are used up.
         cluster.sort(key=lambda member: -result[member[0]].bytes)
@@ -46,7 +46,7 @@ def counted_once(tensors: Mapping[str, Tensor]) -> dict[str, Share]:
     return result
 
 
-def _overlapping(tensors: Mapping[str, Tensor]) -> Iterator[tuple[_Cluster, int]]:
+def overlapping(tensors: Mapping[str, Tensor]) -> Iterator[tuple[_Cluster, int]]:
     """Each run of tensors whose extents overlap, and the bytes that it spans."""
     homes: dict[Hashable, _Cluster] = {}
     for key, tensor in tensors.items():

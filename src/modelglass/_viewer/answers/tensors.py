@@ -5,7 +5,8 @@ from __future__ import annotations
 import base64
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO
 
 from modelglass._core import FormatError, Quantization, Tensor
@@ -59,8 +60,10 @@ def _listing(document: Document) -> list[tuple[object, ...]]:
     ]
 
 
-def tensor_link(document: Document, tensor: Tensor) -> Json:
-    number = tensor_numbers(document).get(tensor, -1)
+def tensor_link(document: Document, which: Tensor | str) -> Json:
+    """One tensor may be listed under several keys, and a key says which is meant."""
+    number = tensor_numbers(document).get(which, -1)
+    tensor = document.model.tensors[which] if isinstance(which, str) else which
     return {
         "tensor": number,
         "name": shown(tensor_list(document)[number][0] if number >= 0 else tensor.name),
@@ -74,9 +77,9 @@ def header(question: Question) -> Json:
     key, tensor = tensor_asked(question)
     fault, extent, quantization = fault_of(tensor), extent_of(tensor), tensor.quantization
     users = tensor_users(document).get(tensor, []) if has_computation(document.model) else []
+    sharing = islice(_sharing(document, key, extent), _MAX_LINKS)
     in_a_file = isinstance(extent.home, str) and extent.home in document.model.files
-    return tensor_link(document, tensor) | {
-        "name": shown(key),
+    return tensor_link(document, key) | {
         "dtype": shown(tensor.dtype),
         "sizes": tensor.shape,
         "elements": tensor.size,
@@ -85,9 +88,7 @@ def header(question: Question) -> Json:
         "numeric": tensor.dtype in DTYPES or _decoded_to_numbers(tensor),
         "affine": quantization is not None and quantization.scheme not in ("block", "palette"),
         "quantization": quantization_facts(document, quantization),
-        "sharing": [
-            tensor_link(document, each) for each in _sharing(document, tensor)[:_MAX_LINKS]
-        ],
+        "sharing": [tensor_link(document, other) for other in sharing],
         "users": [link(item) for item in users[:_MAX_LINKS]],
         "python": f"{opening_code(document)}\narray = model.tensors[{key!r}].numpy()",
     }
@@ -97,22 +98,19 @@ def _decoded_to_numbers(tensor: Tensor) -> bool:
     return tensor.quantization is not None or tensor.dtype in ("float128", "complex256")
 
 
-def _sharing(document: Document, tensor: Tensor) -> list[Tensor]:
-    home, start, stop = extent_of(tensor)
-    return [
-        other
-        for other, extent in _extents(document).get(home, [])
-        if other is not tensor and extent.start < stop and start < extent.stop
-    ]
+def _sharing(document: Document, key: str, own: Extent) -> Iterator[str]:
+    for other, extent in _clusters(document).get(key, ()):
+        if other != key and extent.start < own.stop and own.start < extent.stop:
+            yield other
 
 
 @remembered()
-def _extents(document: Document) -> dict[object, list[tuple[Tensor, Extent]]]:
-    homes: dict[object, list[tuple[Tensor, Extent]]] = {}
-    for _, tensor in tensor_list(document):
-        extent = extent_of(tensor)
-        homes.setdefault(extent.home, []).append((tensor, extent))
-    return homes
+def _clusters(document: Document) -> dict[str, list[tuple[str, Extent]]]:
+    """For each tensor that may share bytes with others, the run of tensors that it lies in."""
+    from modelglass._tools.tensors.shares import overlapping
+
+    found = overlapping(document.model.tensors)
+    return {key: cluster for cluster, _ in found for key, _ in cluster}
 
 
 def quantization_facts(document: Document, quantization: Quantization | None) -> list[Json]:
