@@ -7,7 +7,7 @@ from modelglass._core.dtypes import DTYPES
 from modelglass._core.storage import Blocks, Bytes, Dense
 from modelglass._core.tensor import Tensor, fault_of, renamed
 
-_BLOCK_BYTES = 1 << 18
+BLOCK_BYTES = 1 << 18
 
 
 class Raw(NamedTuple):
@@ -18,14 +18,13 @@ class Raw(NamedTuple):
     size: int
     encoding: Hashable
 
-    def blocks(self) -> Iterator[bytearray]:
-        """The bytes in order. Each block overwrites the one before."""
-        buffer = bytearray(min(self.size, _BLOCK_BYTES))
-        for done in range(0, self.size, _BLOCK_BYTES):
-            if self.size - done < len(buffer):
-                buffer = bytearray(self.size - done)
-            self.source.read_into(self.start + done, memoryview(buffer))
-            yield buffer
+    def blocks(self, buffer: bytearray | None = None) -> Iterator[memoryview]:
+        """The bytes in order. Each block overwrites the one before, at the start of `buffer`."""
+        view = memoryview(buffer or bytearray(min(self.size, BLOCK_BYTES)))
+        for done in range(0, self.size, len(view) or 1):
+            block = view[: self.size - done]
+            self.source.read_into(self.start + done, block)
+            yield block
 
 
 def raw_of(tensor: Tensor) -> Raw | None:

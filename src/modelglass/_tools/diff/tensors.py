@@ -2,12 +2,13 @@
 
 import math
 import re
+import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from modelglass._core import Error, Model, Tensor
-from modelglass._core.raw import in_shared_order, raw_of
+from modelglass._core.raw import BLOCK_BYTES, in_shared_order, raw_of
 from modelglass._core.tensor import fault_of
 from modelglass._core.text import natural_key
 from modelglass._tools.diff.results import Diff, TensorChange
@@ -18,6 +19,16 @@ _STEP_END = re.compile(r"[./]")
 _MAX_PREFIX_STEPS = 6
 
 _Tensors = Mapping[str, Tensor]
+
+
+class _Buffers(threading.local):
+    """Kept between tensors, since fresh memory costs a page fault for every 4 KB."""
+
+    def __init__(self) -> None:
+        self.pair = bytearray(BLOCK_BYTES), bytearray(BLOCK_BYTES)
+
+
+_BUFFERS = _Buffers()
 
 
 class Tolerance(NamedTuple):
@@ -108,12 +119,12 @@ def _same_bytes(old: Tensor, new: Tensor, meter: Meter) -> bool:
     before, after = raw_of(old), raw_of(new)
     if not (before and after and (before.size, before.encoding) == (after.size, after.encoding)):
         return False
-    start = meter.done
-    for ours, theirs in zip(before.blocks(), after.blocks(), strict=True):
-        if ours != theirs:
+    start, (ours, theirs) = meter.done, _BUFFERS.pair
+    for _, block in zip(before.blocks(ours), after.blocks(theirs), strict=True):
+        if not ours.startswith(block):  # Comparing two memoryviews would go a byte at a time.
             meter.done = start
             return False
-        meter.advance(len(ours) * old.size // before.size)
+        meter.advance(len(block) * old.size // before.size)
     return True
 
 

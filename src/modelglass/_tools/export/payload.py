@@ -29,7 +29,7 @@ class Payload:
             yield chunk
             meter.advance(chunk.size)
 
-    def blocks(self, meter: Meter) -> Iterator[bytes | bytearray]:
+    def blocks(self, meter: Meter) -> Iterator[bytes | memoryview]:
         """The elements, little-endian and in C order."""
         raw = raw_of(self.tensor) if self.form == "bits" and self.dtype != "bool" else None
         if raw is None or raw.encoding != (self.dtype, ("<", None)):
