@@ -1,8 +1,9 @@
 """What an op is, going by its name. One table, ops.txt, serves every format."""
 
-import os
 import re
 from functools import cache, lru_cache
+
+from modelglass._core.packaged import read_beside
 
 _VARIANT = re.compile(r"([123n]d|v\d|layer)$")
 
@@ -29,11 +30,10 @@ def _entry(op: str) -> tuple[str, str]:
 def _table() -> dict[str, tuple[str, str]]:
     table: dict[str, tuple[str, str]] = {}
     category = ""
-    with open(os.path.join(os.path.dirname(__file__), "ops.txt"), encoding="utf-8") as file:
-        for line in map(str.strip, file):
-            if line.startswith("["):
-                category = line.strip("[]")
-            elif line and not line.startswith("#"):
-                names, _, description = line.partition(": ")
-                table |= dict.fromkeys(names.split(), (category, description))
+    for line in map(str.strip, read_beside(__file__, "ops.txt").decode().splitlines()):
+        if line.startswith("["):
+            category = line.strip("[]")
+        elif line and not line.startswith("#"):
+            names, _, description = line.partition(": ")
+            table |= dict.fromkeys(names.split(), (category, description))
     return table

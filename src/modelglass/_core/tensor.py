@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from modelglass._core.statistics import Stats
 
-_MAX_RANK = 64  # NumPy's own limit.
+MAX_RANK = 64  # NumPy's own limit.
 
 
 class Quantization:
@@ -97,12 +97,12 @@ class Tensor:
         self._limits = active_limits()
         if reason := self._bad_layout():
             self._storage = Missing(reason, code="bad-shape", nbytes=0)
-            self.shape = tuple(max(min(n, 1 << 63), -1) for n in self.shape[:_MAX_RANK])
+            self.shape = tuple(max(min(n, 1 << 63), -1) for n in self.shape[:MAX_RANK])
             self._strides = None
 
     def _bad_layout(self) -> str | None:
         shape, strides = self.shape, self._strides
-        if len(shape) > _MAX_RANK:
+        if len(shape) > MAX_RANK:
             return f"a shape of {len(shape):,} dimensions cannot be read"
         if shape and (min(shape) < 0 or math.prod(filter(None, shape)) >> 60):
             return "the shape has a negative or impossibly large size"

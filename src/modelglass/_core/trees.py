@@ -29,6 +29,9 @@ from typing import Any, NamedTuple
 
 from modelglass._core.data import Columns, Data, Table
 
+MAX_OUTPUTS = 1 << 20
+"""Readers refuse to believe in more, since each output costs a number in `base`."""
+
 
 class TreeNode(NamedTuple):
     """The defaults describe a leaf."""

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from modelglass._core import Data, FormatError, Model, Node, Table
 from modelglass._core.data import Columns
-from modelglass._core.trees import TreeNode, tree_table
+from modelglass._core.trees import MAX_OUTPUTS, TreeNode, tree_table
 from modelglass._io import Source
 from modelglass._parsers import json
 from modelglass._parsers.ensembles import single_node_graph, tree_order
@@ -24,7 +24,6 @@ _END = re.compile(r"\n[ \t]*(?:end of trees|feature[ _]importances:)")
 _PARAMETER = re.compile(r"^[ \t]*\[(\w+): ?(.*)\][ \t]*$", re.MULTILINE)
 # The bits of `decision_type`.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
-_MAX_OUTPUTS = 1 << 20
 
 
 def read(source: Source) -> Model:
@@ -44,7 +43,7 @@ def read(source: Source) -> Model:
     outputs = _one(
         header, "num_tree_per_iteration" if "num_tree_per_iteration" in header else "num_class"
     )
-    if not 0 < outputs <= _MAX_OUTPUTS or features < 0:
+    if not 0 < outputs <= MAX_OUTPUTS or features < 0:
         raise FormatError(f"the model claims {features:,} features and {outputs:,} outputs")
     names, ranges = (header.pop(key, "").split() for key in ("feature_names", "feature_infos"))
     header.pop("tree", None)

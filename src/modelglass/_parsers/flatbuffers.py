@@ -1,6 +1,6 @@
 """FlatBuffers, decoded lazily with every offset checked.
 
-`root(source)` gives a `Table`, which is read by slot. `load_schema(path).root(source)` gives a
+`root(source)` gives a `Table`, which is read by slot. `load_schema(...).root(source)` gives a
 `Record`, which is read by field name, through a table that scripts/schemas/flatbuffers_tables.py
 generates. An absent string or vector is empty, and an absent table is `None`.
 
@@ -13,10 +13,10 @@ import json
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from modelglass._core import Data, FormatError
+from modelglass._core.packaged import read_beside
 from modelglass._io import Source
 
 T = TypeVar("T")
@@ -228,8 +228,9 @@ class Schema:
 
 
 @cache
-def load_schema(path: Path) -> Schema:
-    return Schema(json.loads(path.read_bytes()))
+def load_schema(beside: str, name: str) -> Schema:
+    """Load the table `name` from the folder of the file `beside`, usually `__file__`."""
+    return Schema(json.loads(read_beside(beside, name)))
 
 
 class Record:

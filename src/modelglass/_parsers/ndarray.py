@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 from modelglass._core import Data, Dense, FormatError, Mapped, Missing, Storage
 from modelglass._core.dtypes import DTYPES
 from modelglass._core.structure.typed import TypedTensor
+from modelglass._core.tensor import MAX_RANK
 from modelglass._io import Source
 
 NDARRAY = "numpy.ndarray"
@@ -24,7 +25,6 @@ _NUMBERS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 _TIMES = {"M": "datetime64", "m": "timedelta64"}
 _MAX_FIELDS = 1_000_000
 _MAX_RECORD_DEPTH = 32
-_MAX_RANK = 64
 
 
 class Element(NamedTuple):
@@ -107,11 +107,11 @@ def field_types(element: Element, prefix: str = "") -> dict[str, Data]:
 def as_shape(sizes: object) -> tuple[int, ...]:
     if (
         isinstance(sizes, tuple | list)
-        and len(sizes) <= _MAX_RANK
+        and len(sizes) <= MAX_RANK
         and all(type(size) is int and 0 <= size < 1 << 63 for size in sizes)
     ):
         return tuple(sizes)
-    raise FormatError(f"a shape should be at most {_MAX_RANK} sizes, none negative")
+    raise FormatError(f"a shape should be at most {MAX_RANK} sizes, none negative")
 
 
 def array_bytes(element: Element, shape: Sequence[int]) -> int:

@@ -4,10 +4,10 @@ import json
 import math
 from copy import copy
 from functools import cache
-from pathlib import Path
 
 from modelglass._core import Data, FormatError, Graph, Model, Node, Tensor, Value, code_entry
 from modelglass._core.ops import category_of
+from modelglass._core.packaged import read_beside
 from modelglass._formats.executorch import xnnpack
 from modelglass._formats.executorch.segments import Program
 from modelglass._formats.executorch.tensors import tensor_value
@@ -245,5 +245,5 @@ def _extent(value: Value) -> tuple[str | None, int]:
 
 @cache
 def _argument_names() -> dict[str, str]:
-    names: dict[str, str] = json.loads(Path(__file__).with_name("arguments.json").read_bytes())
+    names: dict[str, str] = json.loads(read_beside(__file__, "arguments.json"))
     return names

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
 from modelglass._core import FormatError
 from modelglass._io import Source
@@ -18,7 +17,7 @@ _BASE_OFFSETS = {b"eh00": 24, b"FH01": 32}
 
 class _Segments:
     def __init__(self, source: Source, schema_name: str) -> None:
-        self.root = load_schema(Path(__file__).with_name(schema_name)).root(source)
+        self.root = load_schema(__file__, schema_name).root(source)
         self._source = source
         position = _BASE_OFFSETS.get(source.peek(8, 4))
         self._base = int.from_bytes(source.read(position, 8), "little") if position else None

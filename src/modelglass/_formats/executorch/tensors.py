@@ -4,6 +4,7 @@ import math
 
 from modelglass._core import FormatError, Missing, Tensor, Value
 from modelglass._core.dtypes import byte_size
+from modelglass._core.tensor import MAX_RANK
 from modelglass._formats.executorch.segments import Program
 from modelglass._io import Source
 from modelglass._parsers.flatbuffers import Record
@@ -16,7 +17,6 @@ _DTYPES = {
     "FLOAT8E5M2FNUZ": "float8_e5m2fnuz", "FLOAT8E4M3FNUZ": "float8_e4m3fnuz",
     8: "complex32", 9: "complex64", 10: "complex128",  # PyTorch's numbers, which the schema omits.
 }  # fmt: skip
-_MAX_RANK = 64
 
 
 def tensor_value(record: Record, program: Program) -> Value:
@@ -41,7 +41,7 @@ def stored_tensor(name: str, layout: Record, stored: Source | Missing) -> Tensor
     """`dim_order` lists the axes from the outermost in memory to the innermost."""
     sizes, order = layout["sizes"], layout["dim_order"]
     strides = None
-    if order != sorted(order) and len(sizes) <= _MAX_RANK:
+    if order != sorted(order) and len(sizes) <= MAX_RANK:
         if sorted(order) == list(range(len(sizes))):
             inner = [order[order.index(axis) + 1 :] for axis in range(len(sizes))]
             strides = [math.prod(sizes[axis] for axis in axes) for axes in inner]
@@ -69,4 +69,4 @@ def _locate(record: Record, extra: Record | None, program: Program) -> Source | 
     if record.has("allocation_info"):  # A buffer that the program changes, with its first value.
         mutable_segment = extra["mutable_data_segments_idx"] if extra else 0
     rest = program.constant(record["data_buffer_idx"], mutable_segment)
-    return rest.slice(0, byte_size(_dtype(record), math.prod(record["sizes"][:_MAX_RANK])) or 0)
+    return rest.slice(0, byte_size(_dtype(record), math.prod(record["sizes"][:MAX_RANK])) or 0)

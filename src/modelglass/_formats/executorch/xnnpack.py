@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Sequence
-from pathlib import Path
 
 from modelglass._core import FormatError, Graph, Missing, Model, Node, Quantization, Tensor, Value
 from modelglass._formats.executorch.segments import Program
@@ -26,7 +25,7 @@ def read_graph(model: Model, program: Program, data: Source, name: str) -> Graph
     body = data.slice(graph_start, graph_bytes) if magic == b"XH00" else data
     if body.read(4, 4) not in (b"XN00", b"XN01"):
         raise FormatError("the XNNPACK program is damaged or of an unknown version")
-    root = load_schema(Path(__file__).with_name("xnnpack.json")).root(body)
+    root = load_schema(__file__, "xnnpack.json").root(body)
     constants = _Constants(program, root, data.slice(data_start, data_bytes))
     values: dict[int, Value] = {}
     external: dict[Value, int] = {}

@@ -9,12 +9,12 @@ takes them, so that results agree to the bit.
 import json
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from modelglass._core.packaged import read_beside
 from modelglass._core.widen import widen
 
 Array = NDArray[Any]
@@ -214,7 +214,7 @@ def _iq4_xs(b: Array) -> _Parts:
 
 @cache
 def _grid(name: str) -> Array:
-    stored = json.loads(Path(__file__).with_name("grids.json").read_bytes())[name]
+    stored = json.loads(read_beside(__file__, "grids.json"))[name]
     digits = np.frombuffer("".join(stored["points"]).encode(), np.uint8) - ord("0")
     return np.array(stored["levels"], np.int8)[digits].view(f"u{len(stored['points'][0])}")
 

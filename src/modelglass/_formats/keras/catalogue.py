@@ -2,11 +2,12 @@
 
 import json
 from functools import cache
-from pathlib import Path
+
+from modelglass._core.packaged import read_beside
 
 
 @cache
 def built_in_layers() -> dict[str, str]:
     """The category of each class, which may be empty."""
-    table: dict[str, str] = json.loads(Path(__file__).with_name("layers.json").read_bytes())
+    table: dict[str, str] = json.loads(read_beside(__file__, "layers.json"))
     return table

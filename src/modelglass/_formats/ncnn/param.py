@@ -6,10 +6,10 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from modelglass._core import Data, FormatError, Model, Shape
+from modelglass._core.packaged import read_beside
 from modelglass._io import Source
 from modelglass._parsers.literals import integer, literal
 from modelglass._parsers.salvage import salvaging
@@ -85,7 +85,7 @@ def read_layers(model: Model, source: Source) -> list[Layer]:
 @cache
 def _layer_table() -> dict[str, dict[str, list[Any]]]:
     """In order of type index. A parameter is [name, is a float, the names of its values]."""
-    table: dict[str, Any] = json.loads(Path(__file__).with_name("layers.json").read_bytes())
+    table: dict[str, Any] = json.loads(read_beside(__file__, "layers.json"))
     return table
 
 

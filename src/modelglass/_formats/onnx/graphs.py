@@ -7,9 +7,10 @@ from typing import Any
 from modelglass._core import Data, Graph, Model, Namespace, Node, Object, Tensor, Value
 from modelglass._formats.onnx.operators import DEFAULT_DOMAIN, Operators
 from modelglass._formats.onnx.scopes import assign_scopes
-from modelglass._formats.onnx.tensors import Tensors, properties, text_or_bytes
+from modelglass._formats.onnx.tensors import Tensors, properties
 from modelglass._formats.onnx.types import apply_type, type_text
 from modelglass._parsers.protobuf import Message
+from modelglass._parsers.strings import text_or_bytes
 
 Opsets = dict[str, int]
 

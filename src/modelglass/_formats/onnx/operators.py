@@ -1,11 +1,11 @@
 """What is known about an operator: the names of its slots, or that its code is elsewhere."""
 
 import json
-import os
 from functools import cache
 from typing import Any
 
 from modelglass._core import Graph, Model, Node, code_entry
+from modelglass._core.packaged import read_beside
 
 DEFAULT_DOMAIN = "ai.onnx"
 
@@ -60,9 +60,7 @@ class Operators:
 @cache
 def _table() -> dict[str, dict[str, list[Any]]]:
     """For each domain and op: [first version, inputs, outputs], wherever the names changed."""
-    # Importing pathlib would add a twentieth to the time that listing a model takes.
-    with open(os.path.join(os.path.dirname(__file__), "operators.json"), "rb") as file:
-        table: dict[str, dict[str, list[Any]]] = json.load(file)
+    table: dict[str, dict[str, list[Any]]] = json.loads(read_beside(__file__, "operators.json"))
     return table
 
 

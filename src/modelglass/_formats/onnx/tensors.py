@@ -12,6 +12,7 @@ from modelglass._core.onnx_types import dtype_of
 from modelglass._core.tensor import fault_of
 from modelglass._io import Source
 from modelglass._parsers.protobuf import Message, Packed
+from modelglass._parsers.strings import text_or_bytes
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,13 +30,6 @@ LAZY_FIELDS = {
 def typed_field(data_type: int) -> str:
     """Where numbers of that type lie, if not in `raw_data`."""
     return _TYPED_FIELDS.get(dtype_of(data_type) or "", "int32_data")
-
-
-def text_or_bytes(content: bytes) -> str | bytes:
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return content
 
 
 def properties(entries: list[Message]) -> dict[str, str]:

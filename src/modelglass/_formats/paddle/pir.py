@@ -6,10 +6,10 @@ attributes (each a name "N" and a value "AT"), "TT" a type, and "D" the data of 
 
 import math
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from modelglass._core import Data, Graph, Model, Node, Value
+from modelglass._core.packaged import read_beside
 from modelglass._formats.paddle.nodes import describe
 from modelglass._formats.paddle.types import shape_of
 from modelglass._io import Source
@@ -148,5 +148,5 @@ def _tag(item: object) -> str:
 
 @cache
 def _input_names() -> dict[str, str]:
-    names: dict[str, str] = json.parse(Path(__file__).with_name("ops.json").read_bytes())
+    names: dict[str, str] = json.parse(read_beside(__file__, "ops.json"))
     return names

@@ -12,12 +12,11 @@ from typing import Any
 from modelglass._core import Data, FormatError, Object, Table, Tensor
 from modelglass._core.data import key_text
 from modelglass._core.small import small_values
-from modelglass._core.trees import TreeNode, tree_table
+from modelglass._core.trees import MAX_OUTPUTS, TreeNode, tree_table
 from modelglass._parsers.pickle import Loader
 
 _TREES = ("DecisionTree", "ExtraTree")
 _FORESTS = ("RandomForest", "ExtraTrees")
-_MAX_OUTPUTS = 1 << 20
 _EPSILON = 2.0**-52
 
 
@@ -132,7 +131,7 @@ def _tree_rows(
             args=(_, Tensor() as classes, _),
             fields={"nodes": Tensor() as nodes, "values": Tensor() as values},
         ) if values.shape[:1] == nodes.shape and len(values.shape) == 3 and values.size:
-            counts = [int(count) for count in _numbers(classes) if 0 <= count < _MAX_OUTPUTS]
+            counts = [int(count) for count in _numbers(classes) if 0 <= count < MAX_OUTPUTS]
         case _:
             raise FormatError("a tree has no nodes and values that fit each other")
     wanted = ("left_child", "right_child", "feature", "threshold", "missing_go_to_left")
@@ -279,6 +278,6 @@ def _array(tensor: Tensor, kinds: str) -> Any:
 
 
 def _numbers(tensor: Tensor) -> list[float]:
-    if tensor.size > _MAX_OUTPUTS or not tensor.dtype.startswith(("float", "int", "uint")):
+    if tensor.size > MAX_OUTPUTS or not tensor.dtype.startswith(("float", "int", "uint")):
         raise FormatError("an array that should hold a number for each output does not")
     return [float(number) for number in small_values(tensor)]

@@ -1,12 +1,12 @@
 """What is known of PyTorch's operators: their arguments' names, and which ones run outside code."""
 
 import json
-import os
 import re
 from collections.abc import Sequence
 from functools import cache
 
 from modelglass._core import Object, code_entry
+from modelglass._core.packaged import read_beside
 from modelglass._core.text import shorten
 
 _BUILT_IN = frozenset({
@@ -61,6 +61,5 @@ def argument_names(domain: str, op: str, kinds: Sequence[str]) -> list[str]:
 
 @cache
 def _table() -> dict[str, list[str]]:
-    with open(os.path.join(os.path.dirname(__file__), "operators.json"), encoding="utf-8") as file:
-        table: dict[str, list[str]] = json.load(file)
+    table: dict[str, list[str]] = json.loads(read_beside(__file__, "operators.json"))
     return table

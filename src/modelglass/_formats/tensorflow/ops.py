@@ -1,12 +1,12 @@
 """The inputs and outputs that each op declares. An argument may stand for a list of tensors."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from modelglass._core.packaged import read_beside
 from modelglass._formats.tensorflow.tensors import dtype_of
 from modelglass._parsers.protobuf import Message
 
@@ -73,6 +73,5 @@ def _parse(text: str) -> Signature:
 
 @cache
 def _table() -> dict[str, str]:
-    with open(os.path.join(os.path.dirname(__file__), "ops.json"), "rb") as file:
-        table: dict[str, str] = json.load(file)
+    table: dict[str, str] = json.loads(read_beside(__file__, "ops.json"))
     return table

@@ -3,8 +3,6 @@
 Schema: https://github.com/google-ai-edge/LiteRT/blob/main/tflite/converter/schema/schema.fbs
 """
 
-from pathlib import Path
-
 from modelglass._core import Data, FormatError, Graph, Model, Value
 from modelglass._core.inspection import nested_graphs
 from modelglass._formats.tflite.metadata import read_metadata
@@ -17,7 +15,7 @@ from modelglass._parsers.scopes import place_with_consumers
 
 
 def read(source: Source) -> Model:
-    schema = load_schema(Path(__file__).with_name("schema.json"))
+    schema = load_schema(__file__, "schema.json")
     root = schema.root(source)
     model = Model("tflite", version=str(root["version"]))
     subgraphs = root["subgraphs"]

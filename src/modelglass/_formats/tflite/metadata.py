@@ -1,7 +1,5 @@
 """Named buffers, and the zip of label files that the metadata writer appends to a model."""
 
-from pathlib import Path
-
 from modelglass._core import Data, Model, Tensor
 from modelglass._formats.tflite.tensors import Buffers
 from modelglass._io import Source, open_zip
@@ -30,7 +28,7 @@ def read_metadata(model: Model, source: Source, root: Record, buffers: Buffers) 
             with salvaging(model, name):
                 stored = buffers.get(index)
                 if name in _SCHEMAS and stored.size:
-                    schema = load_schema(Path(__file__).with_name(_SCHEMAS[name]))
+                    schema = load_schema(__file__, _SCHEMAS[name])
                     model.metadata[name] = schema.root(stored).as_dict()
                 else:
                     model.metadata[name] = contents.of(stored)

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from modelglass._core import Data, FormatError, Model, Node, Tensor, Value
-from modelglass._core.trees import TreeNode, tree_table
+from modelglass._core.trees import MAX_OUTPUTS, TreeNode, tree_table
 from modelglass._formats.format import Probe
 from modelglass._formats.registry.boosting import is_legacy_xgboost
 from modelglass._formats.xgboost import legacy
@@ -25,7 +25,6 @@ from modelglass._parsers.ensembles import single_node_graph, tree_order
 # The file keeps the base score after the objective's link function, and trees add before it.
 _LOGISTIC_OBJECTIVES = {"binary:logistic", "reg:logistic"}
 _LOG_OBJECTIVES = {"count:poisson", "reg:gamma", "reg:tweedie", "survival:aft", "survival:cox"}
-_MAX_OUTPUTS = 1 << 20
 
 
 def read(source: Source) -> Model:
@@ -42,7 +41,7 @@ def read(source: Source) -> Model:
     parameters = json.get(learner, "learner_model_param", dict)
     features = _count(parameters, "num_feature")
     outputs = max(_count(parameters, "num_class"), _count(parameters, "num_target"), 1)
-    if outputs > _MAX_OUTPUTS:
+    if outputs > MAX_OUTPUTS:
         raise FormatError(f"the model claims {outputs:,} outputs")
     objective = dict(json.get(learner, "objective", dict, {}))
     objective_name = json.expect(objective.pop("name", ""), str, "the objective")

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from modelglass._core import FormatError, Object
+from modelglass._parsers.strings import text_or_bytes
 
 if TYPE_CHECKING:
     from modelglass._parsers.pickle.machine import Machine
@@ -49,10 +50,7 @@ def _string_line(line: bytes) -> Any:
 
 def _python2_string(content: Any) -> Any:
     """It may be text or data. Text is decoded, and encoding it gives the same bytes back."""
-    try:
-        return content.decode() if isinstance(content, bytes) else content
-    except UnicodeDecodeError:
-        return content
+    return text_or_bytes(content) if isinstance(content, bytes) else content
 
 
 def _bytes(machine: Machine, width: int) -> Any:

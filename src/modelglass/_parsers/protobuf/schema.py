@@ -1,11 +1,11 @@
 """The tables that drive decoding, and the messages that it gives."""
 
 import json
-import os
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 from modelglass._core import Data
+from modelglass._core.packaged import read_beside
 from modelglass._io import Source
 from modelglass._parsers.protobuf.packed import Packed
 
@@ -96,5 +96,4 @@ class Schema:
 @cache
 def load_schema(beside: str, name: str) -> Schema:
     """Load the table `name` from the folder of the file `beside`, usually `__file__`."""
-    with open(os.path.join(os.path.dirname(beside), name), "rb") as file:
-        return Schema(json.load(file))
+    return Schema(json.loads(read_beside(beside, name)))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from modelglass._core.graph import Node
 from modelglass._core.text import natural_key
+from modelglass._tools.postorder import postorder
 
 Feeds = Sequence[Sequence[int]]
 
@@ -11,7 +12,7 @@ Feeds = Sequence[Sequence[int]]
 def depths(feeds: Feeds) -> list[int]:
     """The longest path that leads to each thing. An edge that closes a cycle is ignored."""
     depth = [0] * len(feeds)
-    for index in _after_feeders(feeds, range(len(feeds))):
+    for index in postorder(feeds, range(len(feeds))):
         if feeds[index]:
             depth[index] = 1 + max(map(depth.__getitem__, feeds[index]))
     return depth
@@ -26,7 +27,7 @@ def narrow_order(feeds: Feeds) -> list[int]:
     ]
     feeding = {source for sources in feeds for source in sources}
     ends = sorted((i for i in range(len(feeds)) if i not in feeding), key=depth.__getitem__)
-    return _after_feeders(deepest_first, [*ends, *reversed(range(len(feeds)))])
+    return postorder(deepest_first, [*ends, *reversed(range(len(feeds)))])
 
 
 def listing_order(nodes: Sequence[Node]) -> list[int]:
@@ -68,18 +69,3 @@ def _never_ready(before: Feeds, after: Feeds) -> set[int]:
             if not waiting[later]:
                 ready.append(later)
     return {index for index, count in enumerate(waiting) if count}
-
-
-def _after_feeders(feeds: Feeds, starts: Sequence[int]) -> list[int]:
-    order: list[int] = []
-    seen = bytearray(len(feeds))
-    stack = list(reversed(starts))
-    while stack:
-        index = stack.pop()
-        if index < 0:
-            order.append(~index)
-        elif not seen[index]:
-            seen[index] = 1
-            stack.append(~index)
-            stack += feeds[index][::-1]
-    return order

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from modelglass._tools.layout.level import OUTSIDE, Block, Net
+from modelglass._tools.postorder import postorder
 
 Neighbours = list[list[int]]
 _TIDY_LIFT = 2
@@ -41,17 +42,8 @@ def _break_cycles(after: Neighbours, entries: list[int]) -> list[int]:
     """Take out of `after` the links that close a cycle, and give an order that the rest follow."""
     fed = {later for each in after for later in each}
     everything = range(len(after))
-    finished: list[int] = []
-    seen = bytearray(len(after))
-    stack = [*(block for block in everything if block not in fed), *entries, *everything][::-1]
-    while stack:
-        block = stack.pop()
-        if block < 0:
-            finished.append(~block)
-        elif not seen[block]:
-            seen[block] = 1
-            stack.append(~block)
-            stack += after[block][::-1]
+    unfed = (block for block in everything if block not in fed)
+    finished = postorder(after, [*unfed, *entries, *everything])
     time = {block: moment for moment, block in enumerate(finished)}
     for block in everything:
         after[block] = [later for later in after[block] if time[later] < time[block]]

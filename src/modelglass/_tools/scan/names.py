@@ -4,10 +4,11 @@ Only an exact match in allowed.txt is clean; scripts/scan_allow_list.py writes t
 patterns here never clear a name. They only tell "dangerous" from "review".
 """
 
-import os
 import re
 from functools import cache
 from typing import NamedTuple
+
+from modelglass._core.packaged import read_beside
 
 
 class Judgement(NamedTuple):
@@ -107,8 +108,8 @@ def _patterns() -> dict[str, re.Pattern[str]]:
 @cache
 def _allowed() -> dict[str, bool]:
     """Each name, and whether it may be called with arguments."""
-    with open(os.path.join(os.path.dirname(__file__), "allowed.txt"), encoding="utf-8") as file:
-        rows = [line.split() for line in file if not line.startswith("#")]
+    lines = read_beside(__file__, "allowed.txt").decode().splitlines()
+    rows = [line.split() for line in lines if not line.startswith("#")]
     return {
         f"{module}.{name.removesuffix('()')}": name.endswith("()")
         for module, *names in rows

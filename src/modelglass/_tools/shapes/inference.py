@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from modelglass._core import Data, Graph, Node, Object, Shape, Value
+from modelglass._core.tensor import MAX_RANK
 from modelglass._tools.shapes import (  # noqa: F401
     control,
     coreml,
@@ -24,7 +25,6 @@ from modelglass._tools.shapes.folding import fold
 from modelglass._tools.shapes.sizes import Size, Sizes, is_nameless, named, nameless
 
 _MAX_DEPTH = 32
-_MAX_RANK = 64
 NO_NAMES = ("", "?", "None", "-1")
 
 
@@ -155,7 +155,7 @@ def _sound(shape: Sizes) -> Sizes | None:
             unknown = True
         elif isinstance(size, int) and not 0 <= size < 1 << 63:
             return None
-    if len(shape) > _MAX_RANK:
+    if len(shape) > MAX_RANK:
         return None
     return tuple(nameless() if size is None else size for size in shape) if unknown else shape
 
