@@ -23,6 +23,7 @@ from modelglass._viewer.question import Question
 
 # Outer things come first, so what a huge model loses is its deepest detail.
 _MAX_ITEMS = 20_000
+_MAX_CARDS = 50_000
 _CARDS_PER_ITEM = 8
 _MAX_ENTRIES = 100_000
 _MAX_ENTRIES_EACH = 2000
@@ -94,7 +95,7 @@ class _Archive:
                 continue
             entered = "" if item.id == "r0" else item.id
             self._keep("outline", item.id, id=item.id)
-            for shallow in (0, 1) if cards < most * _CARDS_PER_ITEM else ():
+            for shallow in (0, 1) if cards < min(most * _CARDS_PER_ITEM, _MAX_CARDS) else ():
                 depth = 0 if shallow else -1
                 scene = self._keep("scene", f"{entered}:{shallow}", entered=entered, depth=depth)
                 cards += len(scene["cards"]) if scene else 0
