@@ -8,6 +8,7 @@ run: .venv/.run  ## Open FILE in the browser, or the start page
 	$(BIN)/modelglass view $(if $(FILE),"$(FILE)") $(ARGS)
 
 test: .venv/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.dev
