@@ -102,7 +102,7 @@ class Source:
         backing = MemoryBacking(self._backing.session, content)
         return Source(backing, self.name if name is None else name, self.folder)
 
-    def stream(self, buffer_bytes: int = io.DEFAULT_BUFFER_SIZE) -> io.BufferedReader:
+    def stream(self, buffer_bytes: int = 1 << 13) -> io.BufferedReader:
         """A seekable file object with a cursor of its own, to hand to a library."""
         return io.BufferedReader(_Stream(self), buffer_bytes)
 
