@@ -49,7 +49,7 @@ def cluster_pool(address: str) -> Iterator[Pool]:
 
     with ExitStack() as stack:
         try:
-            client = Client(address, set_as_default=False, timeout=10)  # type: ignore[no-untyped-call]
+            client = Client(address, set_as_default=False, timeout=10)
         except (OSError, ValueError) as error:
             raise Error(f"cannot reach a Dask scheduler at {address}: {error}") from error
         executor = stack.enter_context(client).get_executor(pure=False)
