@@ -1,7 +1,6 @@
 """Tensors against NumPy and ml_dtypes."""
 
 import io
-import json
 
 import ml_dtypes
 import numpy as np
@@ -18,6 +17,7 @@ from modelglass._core.limits import limited_by
 from modelglass._core.values import chunks
 from modelglass._io import source_of
 from support import CountingFile
+from support.containers import safetensors_file
 
 quick = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
@@ -154,7 +154,6 @@ def test_file_bytes_are_never_viewed_as_object_pointers():
 
 def test_an_empty_tensor_may_lie_at_any_offset(tmp_path):
     entry = {"dtype": "F32", "shape": [0], "data_offsets": [1 << 62, 1 << 62]}
-    index = json.dumps({"w": entry}).encode()
-    (tmp_path / "model").write_bytes(len(index).to_bytes(8, "little") + index)
+    (tmp_path / "model").write_bytes(safetensors_file({"w": entry}))
     with modelglass.open(tmp_path / "model") as model:
         assert (model.tensors["w"].numpy().shape, model.tensors["w"].tobytes()) == ((0,), b"")

@@ -1,14 +1,13 @@
 """Qualcomm DLC. Version 3 and the rarer parts of version 4 are written here, slot by slot."""
 
-import io
 import struct
-import zipfile
 
 import numpy as np
 import pytest
 
 import modelglass
 from support import FIXTURES, codes
+from support.containers import deflated
 from support.flat_tables import flatbuffer
 
 FOLDER = FIXTURES / "dlc"
@@ -18,14 +17,6 @@ KERNEL = np.arange(24, dtype="uint8").reshape(2, 2, 3, 2)
 
 def header(major, minor=0):
     return b"\xd5\x0a" + struct.pack("<HHH", major, minor, 0)
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def members_of(name):
@@ -83,7 +74,7 @@ def version4(dtype=0x008, content=b"\1\2\3\4", quantization=None, scalars=()):
     node = {0: "n", 1: "Relu", 2: ["w"], 3: ["y"], 4: list(scalars)}
     graph = {0: "g", 1: [node], 2: [weight, {1: "y", 2: ("i", 1), 6: ("i", 0x232)}]}
     params = {0: [{0: "g", 1: [{0: "w", 1: content}]}]}
-    return zipped(
+    return deflated(
         {
             "model": header(4) + flatbuffer({0: [graph]}, b"NETD"),
             "model.params": header(4) + flatbuffer(params, b"NETP"),
@@ -93,7 +84,7 @@ def version4(dtype=0x008, content=b"\1\2\3\4", quantization=None, scalars=()):
 
 @pytest.mark.parametrize("head", [header(3), b""], ids=["header", "headerless"])
 def test_version_3_is_a_graph_with_shapes_enums_encodings_and_metadata(head):
-    with modelglass.open(zipped(version3(head))) as model:
+    with modelglass.open(deflated(version3(head))) as model:
         (graph,) = model.graphs
         conv, act = graph.nodes
         assert [(v.name, v.shape) for v in graph.inputs] == [("x", (1, 4, 4, 3))]
@@ -113,14 +104,14 @@ def test_version_3_is_a_graph_with_shapes_enums_encodings_and_metadata(head):
 def test_version_3_has_an_encoding_for_each_channel():
     rows = [encoding(0.5, -1.0), encoding(2.0, -5.0)]
     stored = {"DataEncoding": [{"DataEncodingElement": rows, "axis": 3}]}
-    with modelglass.open(zipped(version3(quantization=stored))) as model:
+    with modelglass.open(deflated(version3(quantization=stored))) as model:
         real = model.tensors["conv.weights_0"].dequantize()
     np.testing.assert_array_equal(real, (KERNEL - [1.0, 5.0]) * [0.5, 2.0])
 
 
 @pytest.mark.parametrize(("op", "places"), [("Convolutional", 9), ("Deconvolution", 16)])
 def test_version_3_work_is_counted_with_channels_last(op, places):
-    assert modelglass.summarize(zipped(version3(op=op))).macs == KERNEL.size * places
+    assert modelglass.summarize(deflated(version3(op=op))).macs == KERNEL.size * places
 
 
 def test_version_3_weights_alone_are_a_node_for_each_layer():
@@ -129,7 +120,7 @@ def test_version_3_weights_alone_are_a_node_for_each_layer():
 
 
 def test_an_unknown_kind_of_attribute_is_a_warning():
-    with modelglass.open(zipped(version3(extra=[{0: "new", 1: ("B", 40)}]))) as model:
+    with modelglass.open(deflated(version3(extra=[{0: "new", 1: ("B", 40)}]))) as model:
         assert [(f.code, f.subject) for f in model.findings] == [("unknown-field", "act")]
 
 
@@ -142,7 +133,7 @@ def test_an_unknown_kind_of_attribute_is_a_warning():
 )
 def test_other_versions_are_refused_by_name(content, words):
     with pytest.raises(modelglass.FormatError, match=words):
-        modelglass.open(zipped({"model": content}))
+        modelglass.open(deflated({"model": content}))
 
 
 def test_encodings_of_version_4_have_the_zero_point_that_the_converter_was_given():
@@ -202,7 +193,7 @@ def test_a_tensor_that_cannot_be_decoded_fails_alone(settings, code):
 def test_loose_members_open_from_either_end():
     folder = FOLDER / "unpacked_v4"
     contents = []
-    for source in (folder, folder / "model", folder / "model.params", zipped(members_of(folder))):
+    for source in (folder, folder / "model", folder / "model.params", deflated(members_of(folder))):
         with modelglass.open(source) as model:
             contents.append({key: tensor.tobytes() for key, tensor in model.tensors.items()})
             assert model.metadata["members"].keys() == members_of(folder).keys()
@@ -220,7 +211,7 @@ def test_a_graph_opens_without_its_weights_and_names_the_member(name, kept_bytes
     members = members_of("unpacked_v4")
     content = members.pop(name)
     members |= {name: content[:kept_bytes]} if kept_bytes else {}
-    with modelglass.open(zipped(members)) as model:
+    with modelglass.open(deflated(members)) as model:
         assert list(model.nodes()) and name in model.findings[0].message
         with pytest.raises(modelglass.FormatError):
             max(model.tensors.values(), key=lambda tensor: tensor.size).numpy()

@@ -8,7 +8,7 @@ import pytest
 
 import modelglass
 from support import codes
-from support.pickles import zipped
+from support.containers import zipped
 
 NUMBERS = ["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 

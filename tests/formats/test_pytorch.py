@@ -1,9 +1,7 @@
 """PyTorch's containers and programs. tests/oracle/test_pytorch.py compares with PyTorch itself."""
 
-import io
 import json
 import struct
-import tarfile
 import zipfile
 
 import numpy as np
@@ -11,6 +9,7 @@ import pytest
 
 import modelglass
 from support import FIXTURES, codes
+from support.containers import tarred, zipped
 from support.pickles import (
     mapping,
     name,
@@ -19,7 +18,6 @@ from support.pickles import (
     torch_tensor,
     value,
     whole,
-    zipped,
 )
 
 SIX = np.arange(6, dtype="<f4").tobytes()
@@ -105,12 +103,7 @@ def test_the_tar_of_the_first_release():
         "tensors": one + record("FloatTensor", 2, 1) + struct.pack("<6q", 2, 2, 2, 1, 3, 1),
         "storages": one + record("FloatStorage", 1, "cpu") + struct.pack("<q", 6) + SIX + no_views,
     }
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
-        for path, content in members.items():
-            entry = tarfile.TarInfo(path)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    with modelglass.open(file.getvalue()) as model:
+    with modelglass.open(tarred(members)) as model:
         assert model.tensors["w"].numpy().tolist() == [[1, 4], [2, 5]]
 
 

@@ -8,17 +8,13 @@ import safetensors.numpy
 
 import modelglass
 from support import FIXTURES, codes
+from support.containers import safetensors_file
 
 SHARDED = FIXTURES / "safetensors" / "sharded"
 INDEX = "model.safetensors.index.json"
 SECOND = "model-00002-of-00003.safetensors"
 HOMES = json.loads((SHARDED / INDEX).read_bytes())["weight_map"]
 IN_SECOND = {name for name, home in HOMES.items() if home == SECOND}
-
-
-def file_of(header, payload=b""):
-    text = json.dumps(header).encode()
-    return len(text).to_bytes(8, "little") + text + payload
 
 
 def entry(dtype, shape, begin, end):
@@ -68,7 +64,9 @@ def test_an_interrupted_download_still_lists_its_tensors():
     ],
 )
 def test_a_bad_tensor_fails_alone(bad, code):
-    with modelglass.open(file_of({"good": entry("U8", [1], 0, 1), "bad": bad}, b"\1\2")) as model:
+    with modelglass.open(
+        safetensors_file({"good": entry("U8", [1], 0, 1), "bad": bad}, b"\1\2")
+    ) as model:
         assert codes(model) == [code]
         assert model.tensors["good"].numpy().tolist() == [1]
 

@@ -8,7 +8,6 @@ import lzma
 import os
 import shutil
 import sys
-import tarfile
 import zipfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,7 @@ from safetensors.numpy import save
 
 import modelglass
 from support import FIXTURES, CountingFile, codes
+from support.containers import tarred, zipped
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -28,23 +28,6 @@ else:
 
 WEIGHT = np.random.default_rng(0).random(40_000, "f4")
 MODEL = save({"weight": WEIGHT})
-
-
-def zipped(members, method=zipfile.ZIP_STORED):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-def tarred(content):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        entry = tarfile.TarInfo("./run/weights")
-        entry.size = len(content)
-        archive.addfile(entry, io.BytesIO(content))
-    return file.getvalue()
 
 
 def index_of(shard):
@@ -65,7 +48,7 @@ WRAPPERS = {
     "lz4": lz4.frame.compress,
     "zstd": zstd.compress,
     "tar": tarred,
-    "tar.gz": lambda content: gzip.compress(tarred(content)),
+    "tar.gz": lambda content: gzip.compress(tarred({"./run/weights": content})),
     "zip": lambda content: zipped({"a/w": content, "__MACOSX/a/._w": b"x"}),
     "zip deflate": lambda content: zipped({"w": content}, zipfile.ZIP_DEFLATED),
     "zip bz2": lambda content: zipped({"w": content}, zipfile.ZIP_BZIP2),

@@ -15,20 +15,13 @@ import zipfile
 import msgpack
 import numpy as np
 
+from support.containers import deflated, safetensors_file
 from support.pickles import call, mapping, name, script_file, torch_file, torch_tensor, value, whole
 from support.wire import field, onnx_model, onnx_node
 
 SECRET = b"NOT FOR THE MODEL TO READ!!!!!!!"
 DEEP = int(os.environ.get("NESTING_DEPTH", "20000"))
 TERA = 1 << 40
-
-
-def _zip(members):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path, content in members.items():
-            archive.writestr(path, content)
-    return file.getvalue()
 
 
 def _function(name, nodes):
@@ -40,11 +33,6 @@ def _external(location):
     place = field(13, field(1, "location") + field(2, location)) + field(14, 1)
     weight = field(1, len(SECRET)) + field(2, 2) + field(8, "w") + place
     return onnx_model(field(1, onnx_node("Add", ["x", "w"])) + field(5, weight))
-
-
-def _safetensors(index, data=b""):
-    text = json.dumps(index).encode()
-    return struct.pack("<Q", len(text)) + text + data
 
 
 def _npy_header(shape):
@@ -69,7 +57,7 @@ def twice_compressed_bomb():
 def archives_within_archives():
     content = _npy_header((1,)) + bytes(4)
     for _ in range(60):
-        content = _zip({"inner.zip": content})
+        content = deflated({"inner.zip": content})
     return content
 
 
@@ -86,7 +74,7 @@ def archives_that_fan_out():
 
 def terabytes_in_safetensors():
     entry = {"dtype": "F32", "shape": [TERA], "data_offsets": [0, 4 * TERA]}
-    return _safetensors({"w": entry}, bytes(64))
+    return safetensors_file({"w": entry}, bytes(64))
 
 
 def terabytes_in_npy():
@@ -109,7 +97,7 @@ def zero_strides():
     storage = "(Vstorage\nctorch\nFloatStorage\nV0\nVcpu\nI1\ntQ"
     arguments = f"({storage}I0\n(I{1 << 20}\nI{1 << 20}\nt(I0\nI0\ntI00\n}}t"
     pickled = f"}}Vw\nctorch._utils\n_rebuild_tensor_v2\n{arguments}Rs.".encode()
-    return _zip({"m/data.pkl": b"\x80\x02" + pickled, "m/data/0": bytes(4), "m/version": "3"})
+    return deflated({"m/data.pkl": b"\x80\x02" + pickled, "m/data/0": bytes(4), "m/version": "3"})
 
 
 def huge_sparse_shape():
@@ -229,7 +217,7 @@ def deep_scopes():
 
 def deep_tensor_name():
     entry = {"dtype": "U8", "shape": [1], "data_offsets": [0, 1]}
-    return _safetensors({"a." * DEEP: entry, "a.b": entry}, bytes(1))
+    return safetensors_file({"a." * DEEP: entry, "a.b": entry}, bytes(1))
 
 
 def shared_as_a_value():

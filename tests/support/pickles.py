@@ -1,11 +1,12 @@
-"""Write pickles opcode by opcode, and the containers that hold them."""
+"""Write pickles opcode by opcode, and the PyTorch and NumPy files that hold them."""
 
 import io
 import pickle
 import pickletools
-import zipfile
 
 import numpy as np
+
+from support.containers import zipped
 
 
 def value(item):
@@ -25,15 +26,6 @@ def call(dotted, *arguments):
 
 def whole(*opcodes):
     return b"\x80\x02" + b"".join(opcodes) + b"."
-
-
-def zipped(members):
-    """`members` is a dict, or pairs if a name is repeated."""
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for path, content in members.items() if isinstance(members, dict) else members:
-            archive.writestr(path, content)
-    return file.getvalue()
 
 
 def torch_tensor(key, count, shape, strides, offset=0, kind="Float"):

@@ -2,10 +2,8 @@
 
 import contextlib
 import gzip
-import io
 import json
 import pickle
-import tarfile
 
 import numpy as np
 import pytest
@@ -17,6 +15,7 @@ from modelglass._viewer.answers import ANSWERS
 from modelglass._viewer.document import Document
 from modelglass._viewer.question import Question
 from support import FIXTURES
+from support.containers import tarred, zipped
 from support.pickles import (
     call,
     mapping,
@@ -27,7 +26,6 @@ from support.pickles import (
     torch_tensor,
     value,
     whole,
-    zipped,
 )
 
 MAKE = call("os.mkdir", value("marker"))
@@ -43,16 +41,6 @@ def scanned(source, **options):
 
 def alarms(file):
     return {found.name: found.verdict for found in file.imports if found.verdict != "clean"}
-
-
-def tarred(members):
-    file = io.BytesIO()
-    with tarfile.open(fileobj=file, mode="w") as archive:
-        for path, content in members.items():
-            entry = tarfile.TarInfo(path)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return file.getvalue()
 
 
 def as_joblib_bytes(opcodes):
