@@ -30,6 +30,10 @@ WEIGHT = np.random.default_rng(0).random(40_000, "f4")
 MODEL = save({"weight": WEIGHT})
 
 
+def in_tar(content):
+    return tarred({"./run/weights": content})
+
+
 def index_of(shard):
     return json.dumps({"weight_map": {"weight": shard, "other": "other.safetensors"}})
 
@@ -47,8 +51,8 @@ WRAPPERS = {
     "lzma": lambda content: lzma.compress(content, lzma.FORMAT_ALONE),
     "lz4": lz4.frame.compress,
     "zstd": zstd.compress,
-    "tar": tarred,
-    "tar.gz": lambda content: gzip.compress(tarred({"./run/weights": content})),
+    "tar": in_tar,
+    "tar.gz": lambda content: gzip.compress(in_tar(content)),
     "zip": lambda content: zipped({"a/w": content, "__MACOSX/a/._w": b"x"}),
     "zip deflate": lambda content: zipped({"w": content}, zipfile.ZIP_DEFLATED),
     "zip bz2": lambda content: zipped({"w": content}, zipfile.ZIP_BZIP2),
