@@ -36,6 +36,7 @@ class Archive(Folder):
         self._source = source
         self._members = members
         self._prefix = prefix
+        self._entered: dict[str, Archive] = {}
         self.repeated: list[str] = []
         """Names that the archive holds more than once. All but the last end in `#1`, `#2`..."""
 
@@ -55,7 +56,10 @@ class Archive(Folder):
         return source
 
     def _enter(self, relative_name: str) -> Folder:
-        return Archive(self._source, self._members, f"{self._prefix}{relative_name}/")
+        if relative_name not in self._entered:
+            prefix = f"{self._prefix}{relative_name}/"
+            self._entered[relative_name] = Archive(self._source, self._members, prefix)
+        return self._entered[relative_name]
 
 
 def is_zip(head: bytes) -> bool:

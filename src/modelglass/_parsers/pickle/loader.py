@@ -94,14 +94,15 @@ class Loader:
         """Run one pickle. Damage is returned and, unless `quiet`, also made a finding."""
         self.spend(_STEPS_PER_PICKLE)
         machine = Machine(self, source, offset, Memo() if memo is None else memo)
-        with self._deeper():
-            self.machines.append(machine)
-            try:
-                value, damage = machine.run(), None
-            except FormatError as error:
-                value, damage = salvage(self, machine), self._damage(error, machine.position)
-            finally:
-                self.machines.pop()
+        self._descend()
+        self.machines.append(machine)
+        try:
+            value, damage = machine.run(), None
+        except FormatError as error:
+            value, damage = salvage(self, machine), self._damage(error, machine.position)
+        finally:
+            self.machines.pop()
+            self._depth -= 1
         if damage and not quiet:
             self.report(damage.code, damage.message)
         if not self.machines:
@@ -277,12 +278,14 @@ class Loader:
         return is_kept
 
     def _rebuild(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        self._descend()
         try:
-            with self._deeper():
-                built = _BUILDERS[name](self, arguments)
+            built = _BUILDERS[name](self, arguments)
         except FormatError as error:
             self.report("unread", f"cannot follow a call of {name}: {error}")
             built = NotImplemented
+        finally:
+            self._depth -= 1
         if built is NotImplemented or name in python.CODE_LOADERS:
             self._note_call(name, arguments)
         else:
@@ -334,15 +337,11 @@ class Loader:
             return Finding("truncated", "error", "the pickle is truncated: it has no end")
         return Finding("unread", "error", f"the pickle is damaged near byte {position:,}: {error}")
 
-    @contextmanager
-    def _deeper(self) -> Iterator[None]:
+    def _descend(self) -> None:
+        """The caller undoes it: this runs for every tensor, and a context manager is slow."""
+        # Each level costs several Python frames, so it counts for more than one.
+        self.limits.check("depth", (self._depth + 1) * 2, "nesting of pickles")
         self._depth += 1
-        try:
-            # Each level costs several Python frames, so it counts for more than one.
-            self.limits.check("depth", self._depth * 2, "nesting of pickles")
-            yield
-        finally:
-            self._depth -= 1
 
 
 def _result_name(callee: object) -> str:
