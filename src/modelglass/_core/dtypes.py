@@ -1,5 +1,6 @@
 """What is known about a dtype from its name alone, without importing NumPy."""
 
+from array import array
 from typing import Literal, NamedTuple
 
 Kind = Literal["bool", "int", "uint", "float", "complex"]
@@ -40,3 +41,8 @@ def carrier(dtype: str) -> str:
     """The NumPy dtype that holds one element: itself, or an unsigned integer for its bits."""
     known = DTYPES.get(dtype)
     return dtype if known is None or known.native else f"uint{max(known.bits, 8)}"
+
+
+def as_float32(number: float) -> float:
+    """The nearest number that float32 holds, which may be infinite."""
+    return array("f", [number])[0]

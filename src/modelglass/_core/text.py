@@ -2,8 +2,9 @@
 
 import math
 import re
-import struct
 from collections.abc import Sequence
+
+from modelglass._core.dtypes import as_float32
 
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 _DIGITS = re.compile(r"([0-9]{1,18})")
@@ -30,10 +31,10 @@ def number_text(number: float) -> str:
     """The shortest text that round-trips, in float32 if the number is exactly one of those."""
     if not isinstance(number, float):
         return str(number) if number.bit_length() < 4096 else f"<{number.bit_length()}-bit integer>"
-    if math.isfinite(number) and _as_float32(number) == number:
+    if math.isfinite(number) and as_float32(number) == number:
         for digits in range(1, 10):
             short = float(f"{number:.{digits}g}")
-            if _as_float32(short) == number:
+            if as_float32(short) == number:
                 return repr(short)
     return repr(number)
 
@@ -67,10 +68,3 @@ def counted(count: int, noun: str) -> str:
 def natural_key(name: str) -> list[str | int]:
     """Sorts layer.2 before layer.10."""
     return [int(part) if odd % 2 else part for odd, part in enumerate(_DIGITS.split(name))]
-
-
-def _as_float32(number: float) -> float:
-    try:
-        return float(struct.unpack("f", struct.pack("f", number))[0])
-    except OverflowError:
-        return math.inf

@@ -67,6 +67,12 @@ def _code_of(item: dict[str, Any], where: str) -> Iterator[Object]:
                 yield code_entry("import", f"{module}.{name}", where=where)
         case {"class_name": str(name)} if ">" in name:
             yield code_entry("custom-op", name, where=where)
+    yield from _system_ops(item, where)
+    yield from _version_2_lambda(item, where)
+
+
+def _system_ops(item: dict[str, Any], where: str) -> Iterator[Object]:
+    """Keras's own layers that can reach files, or run an op that can."""
     match item:
         case {"class_name": "TFSMLayer", "config": {"filepath": path}}:
             yield code_entry("system-op", "keras.layers.TFSMLayer", [path], where=where)
@@ -77,7 +83,6 @@ def _code_of(item: dict[str, Any], where: str) -> Iterator[Object]:
                 yield code_entry("system-op", f"tensorflow.{symbol}", where=where)
         case {"node_def": {"op": str(op)}} if _IMPURE_OPS.search(op):
             yield code_entry("system-op", op, where=where)
-    yield from _version_2_lambda(item, where)
 
 
 def _version_2_lambda(config: dict[str, Any], where: str) -> Iterator[Object]:

@@ -1,6 +1,8 @@
 """Gather the bare arithmetic between a level's groups, such as that which prepares a mask."""
 
-from modelglass._tools.hierarchy.order import narrow_order
+from collections.abc import Iterator
+
+from modelglass._tools.hierarchy.order import Feeds, narrow_order
 from modelglass._tools.hierarchy.parts import Part, joined, part_feeds
 from modelglass._tools.hierarchy.wiring import Wiring
 
@@ -15,34 +17,43 @@ def gather_glue(parts: list[Part], wiring: Wiring) -> list[Part]:
     bare = [not part.label and not _is_work(part.members[0], wiring) for part in parts]
     if sum(bare) < _FEWEST_OPS:
         return parts
-    feeds = part_feeds(parts, wiring)
-    above = [0] * len(parts)
-    neighbours: list[list[int]] = [[] for _ in parts]
+    result: list[Part | None] = list(parts)
+    for cluster in _clusters(_bare_neighbours(bare, part_feeds(parts, wiring))):
+        ops = [parts[number] for number in sorted(cluster)]
+        if len(ops) >= _FEWEST_OPS:
+            for number in cluster:
+                result[number] = None
+            result[cluster[0]] = joined("block", _label(ops, wiring), ops)
+    gathered = [part for part in result if part is not None]
+    if len(gathered) == len(parts):
+        return parts
+    return [gathered[number] for number in narrow_order(part_feeds(gathered, wiring))]
+
+
+def _bare_neighbours(bare: list[bool], feeds: Feeds) -> list[list[int]]:
+    """For each bare op, the bare ops next to it that have as many other parts above them."""
+    above = [0] * len(feeds)
+    neighbours: list[list[int]] = [[] for _ in feeds]
     for number in narrow_order(feeds):
         above[number] = max((above[n] + (not bare[n]) for n in feeds[number]), default=0)
         for source in feeds[number]:
             if bare[number] and bare[source] and above[source] == above[number]:
                 neighbours[number].append(source)
                 neighbours[source].append(number)
-    result: list[Part | None] = list(parts)
+    return neighbours
+
+
+def _clusters(neighbours: list[list[int]]) -> Iterator[list[int]]:
+    """The connected sets, each with its lowest number first."""
     seen: set[int] = set()
-    for start in range(len(parts)):
-        if start in seen:
-            continue
-        seen.add(start)
-        cluster = [start]
-        for number in cluster:
-            cluster += [n for n in neighbours[number] if n not in seen]
-            seen.update(neighbours[number])
-        ops = [parts[number] for number in sorted(cluster)]
-        if len(ops) >= _FEWEST_OPS:
+    for start in range(len(neighbours)):
+        if start not in seen:
+            seen.add(start)
+            cluster = [start]
             for number in cluster:
-                result[number] = None
-            result[start] = joined("block", _label(ops, wiring), ops)
-    gathered = [part for part in result if part is not None]
-    if len(gathered) == len(parts):
-        return parts
-    return [gathered[number] for number in narrow_order(part_feeds(gathered, wiring))]
+                cluster += [n for n in neighbours[number] if n not in seen]
+                seen.update(neighbours[number])
+            yield cluster
 
 
 def _is_work(index: int, wiring: Wiring) -> bool:

@@ -6,6 +6,7 @@ The first layers were defined on the last three axes, (channels, height, width),
 from collections.abc import Callable
 from functools import reduce
 
+from modelglass._tools.shapes.axes import as_matrix, padded, permuted, reduced
 from modelglass._tools.shapes.facts import (
     Call,
     ShapeRule,
@@ -128,9 +129,8 @@ def _padding(call: Call) -> Sizes:
 
 @_layer("constantPad")
 def _constant_pad(call: Call) -> Sizes:
-    shape, pads = call.shape(), call.integers("padAmounts")
-    require(len(pads) == 2 * len(shape) and not call.integer("padToGivenOutputSizeMode", 0))
-    return tuple(add(size, sum(pads[2 * axis : 2 * axis + 2])) for axis, size in enumerate(shape))
+    require(not call.integer("padToGivenOutputSizeMode", 0))
+    return padded(call.shape(), call.integers("padAmounts"))
 
 
 @_layer("upsample")
@@ -171,8 +171,7 @@ def _flatten(call: Call) -> Sizes:
 
 @_layer("flattenTo2D")
 def _flatten_to_2d(call: Call) -> Sizes:
-    shape, axis = call.shape(), call.integer("axis")
-    return product(shape[:axis]), product(shape[axis:])
+    return as_matrix(call.shape(), call.integer("axis"))
 
 
 @_layer("reshapeStatic")
@@ -189,7 +188,7 @@ def _reshape_keeping_rank(call: Call) -> Sizes:
 @_layer("transpose")
 def _transpose(call: Call) -> Sizes:
     shape = call.shape(rank=len(order := call.integers("axes")))
-    return tuple(shape[axis_in(axis, len(shape))] for axis in order)
+    return permuted(shape, order)
 
 
 @_layer("expandDims")
@@ -212,7 +211,6 @@ def _reduce(call: Call) -> Sizes:
     require(not call.integer("squeezeAll", 0))
     shape = call.shape()
     stated = range(len(shape)) if call.integer("reduceAll", 0) else call.integers("axes")
-    axes = {axis_in(axis, len(shape)) for axis in stated}
     if call.integer("keepDims", 0):
-        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes) or (1,)
+        return reduced(shape, stated, keep=True)
+    return reduced(shape, stated) or (1,)

@@ -4,6 +4,7 @@ import math
 from functools import reduce
 
 from modelglass._core import Tensor
+from modelglass._tools.shapes.axes import reduced
 from modelglass._tools.shapes.facts import (
     Call,
     Fact,
@@ -116,9 +117,7 @@ def _arg_reduce(call: Call) -> Sizes:
 
 
 def _reduced(call: Call, shape: Sizes, axes: list[int]) -> Sizes:
-    if call.integer("keepdims", 1):
-        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+    return reduced(shape, axes, keep=bool(call.integer("keepdims", 1)))
 
 
 @rule("TopK", 0, "int64")

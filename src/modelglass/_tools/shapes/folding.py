@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from modelglass._core import FormatError, Tensor
+from modelglass._core.dtypes import as_float32
 from modelglass._core.small import small_values
 from modelglass._tools.shapes import sizes
 from modelglass._tools.shapes.facts import (
@@ -19,7 +20,7 @@ from modelglass._tools.shapes.facts import (
     known,
     require,
 )
-from modelglass._tools.shapes.movement import float32, measured, permutation, picked, slices
+from modelglass._tools.shapes.movement import measured, permutation, picked, slices
 from modelglass._tools.shapes.sizes import Sizes, Symbolic
 
 Extent = tuple[int, ...]
@@ -63,7 +64,7 @@ def _converted(element: Any, dtype: str | None) -> Any:
     if dtype in _INTEGER_BITS:
         bound = 1 << _INTEGER_BITS[dtype]
         return int(element) if -bound <= element < bound else None
-    return float32(element) if dtype == "float32" else float(element)
+    return as_float32(element) if dtype == "float32" else float(element)
 
 
 def _take(call: Call, slot: int, indices: Sequence[Sequence[int]], order: Any = None) -> list[Any]:

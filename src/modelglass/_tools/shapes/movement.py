@@ -1,9 +1,10 @@
 """Rules for ops that reshape, pick, join and resample."""
 
 import math
-import struct
 from collections.abc import Sequence
 
+from modelglass._core.dtypes import as_float32
+from modelglass._tools.shapes.axes import as_matrix, reduced, without_ones
 from modelglass._tools.shapes.facts import (
     Call,
     Shapes,
@@ -30,11 +31,6 @@ from modelglass._tools.shapes.sizes import (
 )
 
 _TO_THE_END = (1 << 31) - 1  # Exporters write this, or more, for an open end of a slice.
-
-
-def float32(number: float) -> float:
-    rounded: float = struct.unpack("f", struct.pack("f", number))[0]
-    return rounded
 
 
 @rule("Shape", "int64")
@@ -86,7 +82,7 @@ def reshaped(shape: Sizes | None, wanted: Sequence[Size]) -> Sizes:
 def _flatten(call: Call) -> Sizes:
     shape, axis = call.shape(), call.integer("axis", 1)
     require(abs(axis) <= len(shape))
-    return (product(shape[:axis]), product(shape[axis:]))
+    return as_matrix(shape, axis)
 
 
 @rule("Squeeze")
@@ -94,10 +90,9 @@ def _squeeze(call: Call) -> Sizes:
     shape = call.shape()
     axes = call.axes(1, len(shape))
     if axes is None:
-        require(all(isinstance(size, int) for size in shape))
-        return tuple(size for size in shape if size != 1)
+        return without_ones(shape)
     require(axes or 1 not in shape)  # Runtimes disagree on what an empty list means.
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+    return reduced(shape, axes)
 
 
 @rule("Unsqueeze")
@@ -292,7 +287,7 @@ def _scaled(size: Size, scale: object) -> Size:
     if isinstance(size, int):
         # Runtimes multiply in single or in double precision, which now and then differ.
         exact = math.floor(size * scale)
-        return exact if exact == math.floor(float32(size * scale)) else None
+        return exact if exact == math.floor(as_float32(size * scale)) else None
     numerator, denominator = scale.as_integer_ratio()
     return floor_divide(multiply(size, numerator), denominator) if denominator <= 64 else None
 

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from functools import reduce
 
+from modelglass._core.dtypes import as_float32
 from modelglass._tools.shapes.facts import (
     Call,
     ShapeRule,
@@ -20,7 +21,7 @@ from modelglass._tools.shapes.facts import (
     with_size,
 )
 from modelglass._tools.shapes.layers import matrix_product, swapped
-from modelglass._tools.shapes.movement import float32, joined, picked, reshaped
+from modelglass._tools.shapes.movement import joined, picked, reshaped
 from modelglass._tools.shapes.sizes import (
     Size,
     Sizes,
@@ -139,7 +140,7 @@ def _interpolate(call: Call) -> Sizes:
 def _scaled(size: Size, scale: object) -> Size:
     if not isinstance(size, int) or not isinstance(scale, int | float) or not 0 < scale < 1 << 20:
         return None
-    return int(float32(size * float32(scale)))
+    return int(as_float32(size * as_float32(scale)))
 
 
 @_layer("Padding")

@@ -6,6 +6,7 @@ fill those gaps.
 
 from collections.abc import Callable
 
+from modelglass._tools.shapes.axes import as_matrix, permuted
 from modelglass._tools.shapes.facts import (
     MAX_ELEMENTS,
     UNKNOWN,
@@ -212,14 +213,14 @@ def _concat(call: Call) -> Sizes:
 def _transpose(call: Call) -> Sizes:
     shape = call.shape()
     order = call.integers("perm" if "perm" in call.attributes else "axis")
-    return tuple(shape[axis_in(axis, len(shape))] for axis in order)
+    return permuted(shape, order)
 
 
 @_op("flatten flatten_contiguous_range")
 def _flatten(call: Call) -> Sizes:
     shape = call.shape()
     if "start_axis" not in call.attributes:
-        return product(shape[: call.integer("axis", 1)]), product(shape[call.integer("axis", 1) :])
+        return as_matrix(shape, call.integer("axis", 1))
     start, last = (axis_in(call.integer(f"{end}_axis"), len(shape)) for end in ("start", "stop"))
     return (*shape[:start], product(shape[start : last + 1]), *shape[last + 1 :])
 

@@ -6,6 +6,7 @@ Control edges come after a node's real inputs, so a rule counts those by the att
 from collections.abc import Callable
 from functools import reduce
 
+from modelglass._tools.shapes.axes import padded, permuted, reduced, without_ones
 from modelglass._tools.shapes.einsum import parse_einsum
 from modelglass._tools.shapes.facts import (
     Call,
@@ -166,9 +167,7 @@ def _resize(call: Call) -> Sizes:
 
 @_op("Pad PadV2 MirrorPad")
 def _pad(call: Call) -> Sizes:
-    shape, pads = call.shape(), call.sizes(1)
-    require(len(pads) == 2 * len(shape))
-    return tuple(add(size, add(*pads[2 * axis : 2 * axis + 2])) for axis, size in enumerate(shape))
+    return padded(call.shape(), call.sizes(1))
 
 
 @_op("SpaceToBatchND BatchToSpaceND")
@@ -192,11 +191,7 @@ def _blocks(call: Call) -> Sizes:
 
 
 def _reduce(call: Call) -> Sizes:
-    shape = call.shape()
-    axes = {axis_in(axis, len(shape)) for axis in _numbers(call, 1)}
-    if call.integer("keep_dims", 0):
-        return tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+    return reduced(call.shape(), _numbers(call, 1), keep=bool(call.integer("keep_dims", 0)))
 
 
 _op("All Any Max Mean Min Sum")(_reduce)
@@ -221,17 +216,14 @@ def _expand_dims(call: Call) -> Sizes:
 
 @_op("Squeeze")
 def _squeeze(call: Call) -> Sizes:
-    shape = call.shape()
-    if axes := {axis_in(axis, len(shape)) for axis in call.integers("squeeze_dims", [])}:
-        return tuple(size for axis, size in enumerate(shape) if axis not in axes)
-    require(all(isinstance(size, int) for size in shape))
-    return tuple(size for size in shape if size != 1)
+    shape, axes = call.shape(), call.integers("squeeze_dims", [])
+    return reduced(shape, axes) if axes else without_ones(shape)
 
 
 @_op("Transpose")
 def _transpose(call: Call) -> Sizes:
     shape = call.shape(rank=len(order := _numbers(call, 1)))
-    return tuple(shape[axis_in(axis, len(shape))] for axis in order)
+    return permuted(shape, order)
 
 
 @_op("Split")
