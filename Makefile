@@ -57,6 +57,7 @@ bench: .venv/.dev .venv-bench/.peers $(WORKLOADS)/npz-1g.npz  ## Print the table
 	$(BIN)/python benchmarks/growth.py $(WORKLOADS) $(ARGS)
 	$(BIN)/python benchmarks/remote.py $(WORKLOADS) $(ARGS)
 	$(BIN)/python benchmarks/first_graph.py $(WORKLOADS) $(ARGS)
+	$(BIN)/python benchmarks/panning.py $(WORKLOADS) $(ARGS)
 
 $(WORKLOADS)/npz-1g.npz: | .venv-bench/.peers
 	$(PEERS) benchmarks/make_workloads.py $(WORKLOADS)
