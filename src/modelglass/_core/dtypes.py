@@ -1,6 +1,7 @@
 """What is known about a dtype from its name alone, without importing NumPy."""
 
-from array import array
+import math
+import struct
 from typing import Literal, NamedTuple
 
 Kind = Literal["bool", "int", "uint", "float", "complex"]
@@ -45,4 +46,7 @@ def carrier(dtype: str) -> str:
 
 def as_float32(number: float) -> float:
     """The nearest number that float32 holds, which may be infinite."""
-    return array("f", [number])[0]
+    try:
+        return float(struct.unpack("<f", struct.pack("<f", number))[0])
+    except OverflowError:
+        return math.copysign(math.inf, number)
