@@ -9,7 +9,6 @@ from modelglass._formats.registry.rows import FORMATS
 __all__ = ["FORMATS", "is_named_as_model", "plugin_formats", "warn_of_plugin"]
 
 
-@cache
 def is_named_as_model(path: str) -> bool:
     """Whether the name promises a model, so that a file of no known format is worth a report."""
     name = path.rpartition("/")[2].lower()
@@ -19,6 +18,7 @@ def is_named_as_model(path: str) -> bool:
     return name.endswith(tuple(suffixes - {"", ".cfg", ".json", ".txt", ".xml"}))
 
 
+@cache
 def plugin_formats() -> list[Format]:
     """The formats that other packages add through the `modelglass.formats` entry point."""
     from importlib.metadata import entry_points
