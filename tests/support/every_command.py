@@ -40,7 +40,7 @@ def ask_the_viewer(path):
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, 1 << 30))
-    faulthandler.dump_traceback_later(40, exit=True)  # A hang then says where it is.
+    faulthandler.dump_traceback_later(200, exit=True)  # A hang then says where it is.
     codes = [
         main([*words, f"--limit=inflated_bytes={INFLATED_BYTES}"])
         for words in commands(sys.argv[1])

@@ -96,8 +96,9 @@ def test_the_page_works_under_a_prefix_and_in_a_notebook_frame(show, tmp_path):
     tab.page.route(
         "**/proxy/**", lambda way: way.continue_(url=way.request.url.replace("/proxy/8080", ""))
     )
+    tab.page.goto("about:blank")  # Or the frame's last requests would be counted.
     asked = []
     tab.page.on("request", lambda request: asked.append(request.url))
     tab.visit(proxied)
     expect(tab.card("stem")).to_be_visible()
-    assert all(url.startswith(proxied) for url in asked[asked.index(proxied) :])
+    assert [url for url in asked[asked.index(proxied) :] if not url.startswith(proxied)] == []
