@@ -1,5 +1,6 @@
 """Graphs and functions. Nodes are joined by name, and a subgraph sees the names around it."""
 
+import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -130,7 +131,8 @@ class GraphBuilder:
                     outputs.append(names.define(name) if name else None)
                 written.add(name)
             domain = proto.get("domain") or DEFAULT_DOMAIN
-            node = Node(proto["op_type"], proto.get("name", ""), inputs, outputs, {}, domain)
+            op = sys.intern(proto["op_type"])  # Later passes look up every node by its op.
+            node = Node(op, proto.get("name", ""), inputs, outputs, {}, domain)
             for attribute in proto.get("attribute", ()):
                 node.attributes[attribute["name"]] = self._attribute(attribute, names)
             if not _NOTES.isdisjoint(proto):

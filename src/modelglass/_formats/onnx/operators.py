@@ -34,9 +34,10 @@ class Operators:
                     continue
             version = opsets.get(node.domain, 1 << 30)
             key = (node.domain, node.op, version, len(node.inputs), len(node.outputs))
-            if key not in self._labels:
-                self._labels[key] = _labels(*key)
-            labels = self._labels[key]
+            try:
+                labels = self._labels[key]
+            except KeyError:
+                labels = self._labels[key] = _labels(*key)
             if labels is None:
                 self._unknown.setdefault(key[:2], []).append(node)
             else:
