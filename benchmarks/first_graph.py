@@ -1,7 +1,8 @@
 """Seconds from the command to the first drawn graph, beside Netron, in headless Chromium.
 
 The browser is already running, has no GPU, and can resolve no name, so no request leaves the
-machine. Netron's consent dialog is answered beforehand by its cookie.
+machine. Netron's consent dialog is answered beforehand by its cookie. "Not drawn" means that the
+tab crashed, or showed no graph in two minutes.
 """
 
 import shutil
@@ -13,16 +14,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from measure import MODELGLASS, options, print_header, print_row
-from playwright.sync_api import Page, Playwright, TimeoutError, sync_playwright
+from playwright.sync_api import Error, Page, Playwright, sync_playwright
 
 PATIENCE_SECONDS = 120
 FLAGS = [
     "--disable-gpu", "--disable-quic", "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]  # fmt: skip
+# Into a folder, because Netron does not follow the links in the Hub's cache.
 FETCH_MINILM = (
-    "from huggingface_hub import hf_hub_download as get;"
-    "print(get('Xenova/all-MiniLM-L6-v2', 'onnx/model.onnx'))"
+    "import sys; from huggingface_hub import hf_hub_download as get;"
+    "print(get('Xenova/all-MiniLM-L6-v2', 'onnx/model.onnx', local_dir=sys.argv[1]))"
 )
 
 
@@ -69,7 +71,7 @@ def netron(page: Page, model: Path, program: Path) -> float | None:
         page.goto(url, wait_until="commit")
         try:
             page.wait_for_selector("body.default", state="attached")
-        except TimeoutError:
+        except Error:  # Out of patience, or the tab ran out of memory.
             return None
         return time.perf_counter() - start
 
@@ -81,7 +83,8 @@ def listening(port: int) -> bool:
 
 def main() -> None:
     given = options(__doc__)
-    minilm = subprocess.check_output([given.peers, "-c", FETCH_MINILM], text=True).strip()
+    fetch = [given.peers, "-c", FETCH_MINILM, given.workloads / "minilm"]
+    minilm = subprocess.check_output(fetch, text=True).strip()
     models = {"all-MiniLM-L6-v2": Path(minilm)}
     models |= {n: given.workloads / f"{n}.onnx" for n in ("onnx-1g", "onnx-flat-20k", "onnx-50k")}
     print_header("Model", "Ours, s", "Netron, s")
@@ -98,7 +101,7 @@ def main() -> None:
                     with fresh_page(playwright) as page:
                         peer.append(netron(page, model, given.peers.with_name("netron")))
             drawn = [seconds for seconds in peer if seconds is not None]
-            theirs = f"{min(drawn):.1f}" if drawn else f"not drawn in {PATIENCE_SECONDS}"
+            theirs = f"{min(drawn):.1f}" if drawn else "not drawn"
             print_row(name, f"{min(own):.1f}", theirs)
 
 
