@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from support import FIXTURES
+from support import FIXTURES, run
 
 GRID = np.arange(600, dtype="f4").reshape(2, 10, 30) / 4
 PIECES = json.loads((FIXTURES / "sentencepiece/cases.json").read_bytes())
@@ -248,3 +248,15 @@ def test_a_pipe_is_read_by_its_name(weights):
 
 def test_info_says_how_many_trees_there_are(cli):
     assert ["trees", "<1", "tree>"] in cli("info", "lightgbm/stump.txt").rows
+
+
+@pytest.mark.parametrize(
+    ("package", "extra", "head"),
+    [("h5py", "hdf5", b"\x89HDF\r\n\x1a\n"), ("lz4", "lz4", b"\x04\x22\x4d\x18\x64\x40\xa7")],
+)
+def test_a_library_that_is_not_installed_is_named_with_its_extra(package, extra, head, tmp_path):
+    (tmp_path / f"{package}.py").write_text(f"raise ModuleNotFoundError(name={package!r})")
+    (tmp_path / "model").write_bytes(head + bytes(100))
+    done = run("info", tmp_path / "model", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 2
+    assert done.stderr.endswith(f"needs {package}; install modelglass[{extra}]\n")

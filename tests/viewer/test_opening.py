@@ -2,6 +2,8 @@
 
 import html
 import os
+import subprocess
+import sys
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -102,3 +104,17 @@ def test_the_page_works_under_a_prefix_and_in_a_notebook_frame(show, tmp_path):
     tab.visit(proxied)
     expect(tab.card("stem")).to_be_visible()
     assert [url for url in asked[asked.index(proxied) :] if not url.startswith(proxied)] == []
+
+
+def test_a_plug_in_format_is_drawn_with_its_values(tab, site):
+    command = [sys.executable, "-m", "modelglass", "view", site / "b", "--no-browse"]
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            tab.visit(server.stdout.readline().strip())
+            expect(tab.card("Linear")).to_have_count(2)
+            tab.switch("Tensors")
+            tab.row("layer1").last.click()
+            expect(tab.panel.get_by_role("gridcell")).to_have_text(["1.0", "2.5"])
+        finally:
+            server.terminate()

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from modelglass._core import FormatError
+from modelglass._core.extras import needing
 from modelglass._io.backing import Backing
 from modelglass._io.session import Session
 from modelglass._io.source import Source, session_of
@@ -80,7 +81,8 @@ def _decoder(source: Source, codec: str) -> tuple[Any, tuple[type[Exception], ..
 
         return lzma.open(stream), (lzma.LZMAError, MemoryError)
     if codec == "lz4":
-        import lz4.frame
+        with needing("lz4", "reading LZ4"):
+            import lz4.frame
 
         return lz4.frame.open(stream), (RuntimeError,)
     if sys.version_info >= (3, 14):

@@ -5,6 +5,7 @@ it dies. It opens nothing: it asks for the bytes that it needs.
 """
 
 import atexit
+import importlib
 import marshal
 import os
 import subprocess
@@ -14,6 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from modelglass._core import Error
+from modelglass._core.extras import needing
 from modelglass._io import Source
 
 Reply = tuple[Any, ...]
@@ -74,6 +76,8 @@ class _Worker:
         try:
             self._receive()
         except EOFError:
+            with needing("hdf5", "reading HDF5"):
+                importlib.import_module("h5py")
             raise Error(f"cannot start the HDF5 reader; run {program} to see why") from None
 
     def _send(self, message: Reply | bytes) -> None:
