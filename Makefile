@@ -24,8 +24,12 @@ fuzz: .venv/.dev  ## Fuzz every reader; finds are saved in build/fuzz
 	$(BIN)/python -m pip install -q atheris
 	$(BIN)/python scripts/fuzz.py $(ARGS)
 
+# Keras has one backend for each process, and the tests need two.
+ORACLE := .venv-oracle/bin/pytest -q -o addopts=--import-mode=importlib $(ARGS)
+
 oracle: .venv-oracle/.frameworks  ## Compare with each format's own library, installed apart
-	.venv-oracle/bin/pytest -q tests/oracle -o addopts=--import-mode=importlib $(ARGS)
+	KERAS_BACKEND=torch $(ORACLE) tests/oracle --ignore=tests/oracle/test_tensorflow.py
+	KERAS_BACKEND=tensorflow $(ORACLE) tests/oracle/test_tensorflow.py
 
 .venv-oracle/.frameworks: tests/oracle/requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv-oracle

@@ -1,6 +1,5 @@
 """Compare metadata, attributes and objects, which may be deep, shared or cyclic."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -153,7 +152,8 @@ def _differing_rows(old: Sequence[Any], new: Sequence[Any]) -> list[int]:
 
 def _change(path: _Path, old: object, new: object) -> Change:
     if isinstance(old, str) and isinstance(new, str):
-        shared = len(os.path.commonprefix([old, new]))  # noqa: RUF071 - of characters
+        differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+        shared = next(differing, min(len(old), len(new)))
         if shared > 40:  # Show the place where long texts part.
             old, new = "…" + old[shared - 20 :], "…" + new[shared - 20 :]
     before, after = (None if item is _ABSENT else describe(item) for item in (old, new))
