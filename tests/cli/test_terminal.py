@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from support import FIXTURES, run
+from support import COMMAND, FIXTURES, run
 from support.web_server import serving
 
 STEERING = "a\x1b]0;title\x07\x1b[2J\r\u202e\x9bb"
-COMMAND = [sys.executable, "-m", "modelglass"]
 
 
 @pytest.mark.parametrize(

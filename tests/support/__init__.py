@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
 CORPUS = ROOT.parent / "shared" / "corpus"
+COMMAND = [sys.executable, "-m", "modelglass"]
 
 
 def codes(model):
@@ -17,7 +18,7 @@ def codes(model):
 
 def run(*arguments, **options):
     """Run the command line in a process of its own."""
-    command = [sys.executable, "-m", "modelglass", *map(str, arguments)]
+    command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, **options)
 
 

@@ -3,7 +3,6 @@
 import html
 import os
 import subprocess
-import sys
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -11,7 +10,7 @@ from playwright.sync_api import expect
 from safetensors.numpy import save
 
 from modelglass._viewer.library import SAMPLE
-from support import FIXTURES
+from support import COMMAND, FIXTURES
 
 DROP = """([name, bytes]) => {
     const dataTransfer = new DataTransfer();
@@ -107,7 +106,7 @@ def test_the_page_works_under_a_prefix_and_in_a_notebook_frame(show, tmp_path):
 
 
 def test_a_plug_in_format_is_drawn_with_its_values(tab, site):
-    command = [sys.executable, "-m", "modelglass", "view", site / "b", "--no-browse"]
+    command = [*COMMAND, "view", site / "b", "--no-browse"]
     environment = os.environ | {"PYTHONPATH": str(site)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         try:

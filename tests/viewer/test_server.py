@@ -15,7 +15,7 @@ from safetensors.numpy import save
 import modelglass
 from modelglass._viewer.answers import ANSWERS
 from modelglass._viewer.library import SAMPLE
-from support import run
+from support import COMMAND, run
 
 
 @pytest.fixture(scope="module")
@@ -125,16 +125,7 @@ def test_a_busy_port_gives_one_line():
 
 
 def test_the_command_prints_its_url_first_and_stops_cleanly():
-    command = [
-        sys.executable,
-        "-m",
-        "modelglass",
-        "view",
-        SAMPLE,
-        "--no-browse",
-        "--verbosity",
-        "quiet",
-    ]
+    command = [*COMMAND, "view", SAMPLE, "--no-browse", "--verbosity", "quiet"]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as server:

@@ -1,9 +1,9 @@
 """Groups from names that are written as paths."""
 
 from collections.abc import Callable
-from itertools import takewhile
 
 from modelglass._core import Node, Value
+from modelglass._core.prefixes import common_scope
 
 Scope = tuple[str, ...]
 
@@ -20,13 +20,10 @@ def place_with_consumers(nodes: list[Node], is_stray: Callable[[Node], bool]) ->
     used_in: dict[Value | None, Scope] = {}
     for node in reversed(nodes):
         if not node.scope and is_stray(node):
-            node.scope = _shared([used_in[value] for value in node.outputs if value in used_in])
+            node.scope = common_scope(
+                [used_in[value] for value in node.outputs if value in used_in]
+            )
         for value in filter(None, node.inputs):
             used_in[value] = (
-                _shared([used_in[value], node.scope]) if value in used_in else node.scope
+                common_scope([used_in[value], node.scope]) if value in used_in else node.scope
             )
-
-
-def _shared(scopes: list[Scope]) -> Scope:
-    agreed = takewhile(lambda steps: len(set(steps)) == 1, zip(*scopes, strict=False))
-    return tuple(steps[0] for steps in agreed)

@@ -1,9 +1,9 @@
 """The module that a node came from, as far as the exporter recorded it."""
 
 import re
-from itertools import takewhile
 
 from modelglass._core import Graph, Node, Value
+from modelglass._core.prefixes import common_scope
 
 Scope = tuple[str, ...]
 
@@ -59,5 +59,4 @@ def _place_constants(nodes: list[Node]) -> None:
             if value in constants:
                 users.setdefault(constants[value], []).append(node.scope)
     for node, scopes in users.items():
-        shared = takewhile(lambda steps: len(set(steps)) == 1, zip(*scopes, strict=False))
-        node.scope = tuple(steps[0] for steps in shared)
+        node.scope = common_scope(scopes)

@@ -5,6 +5,7 @@ from typing import Any
 
 from modelglass._core import Error, Graph, Model, Object, Table, Tensor
 from modelglass._core.data import SCALARS, children, key_text
+from modelglass._core.prefixes import shared_length
 from modelglass._tools.describe import describe
 from modelglass._tools.diff.results import Change
 
@@ -152,8 +153,7 @@ def _differing_rows(old: Sequence[Any], new: Sequence[Any]) -> list[int]:
 
 def _change(path: _Path, old: object, new: object) -> Change:
     if isinstance(old, str) and isinstance(new, str):
-        differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-        shared = next(differing, min(len(old), len(new)))
+        shared = shared_length(old, new)
         if shared > 40:  # Show the place where long texts part.
             old, new = "…" + old[shared - 20 :], "…" + new[shared - 20 :]
     before, after = (None if item is _ABSENT else describe(item) for item in (old, new))

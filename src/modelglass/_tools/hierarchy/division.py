@@ -4,12 +4,12 @@ import re
 from functools import cache
 
 from modelglass._core.graph import Node
+from modelglass._core.prefixes import common_scope
 from modelglass._tools.hierarchy.blocks import find_blocks
 from modelglass._tools.hierarchy.glue import gather_glue
 from modelglass._tools.hierarchy.parts import Part, part_feeds
 from modelglass._tools.hierarchy.scopes import (
     assign_scopes,
-    common_scope,
     scope_label,
     split_by_scope,
 )

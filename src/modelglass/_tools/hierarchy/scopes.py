@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from modelglass._core.prefixes import common_scope
 from modelglass._tools.hierarchy.loops import separate_visits
 from modelglass._tools.hierarchy.parts import Part
 from modelglass._tools.hierarchy.wiring import Wiring
@@ -74,15 +75,6 @@ def _adapts_weights(cluster: list[int], wiring: Wiring) -> bool:
     held = (wiring.constants.get(value) for index in cluster for value in wiring.reads[index])
     kinds = {wiring.graph.nodes[index].category for index in cluster}
     return any(t and t.shape for t in held) and kinds <= {"math", "transform", "shape", ""}
-
-
-def common_scope(scopes: Iterable[Scope]) -> Scope:
-    distinct = set(scopes)
-    if len(distinct) < 2:
-        return next(iter(distinct), ())
-    low, high = min(distinct), max(distinct)
-    differing = (n for n, (a, b) in enumerate(zip(low, high, strict=False)) if a != b)
-    return low[: next(differing, len(low))]
 
 
 def split_by_scope(part: Part, scopes: list[Scope], wiring: Wiring) -> list[Part]:

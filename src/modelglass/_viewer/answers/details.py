@@ -1,10 +1,11 @@
 """What the side panel says of a node, a group or a value."""
 
 from collections.abc import Sequence
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
 from modelglass._core import Node, Value
 from modelglass._core.ops import description_of
+from modelglass._core.prefixes import common_scope
 from modelglass._core.text import shape_text
 from modelglass._tools.hierarchy import Item, revealing
 from modelglass._viewer.answers import data
@@ -166,10 +167,7 @@ def _shared_scope(group: Item) -> tuple[str, ...]:
     items = [group]
     for item in items:
         items += [] if item.node else item.children
-    scopes = [item.node.scope for item in items if item.node]
-    first, last = min(scopes, default=()), max(scopes, default=())
-    shared = takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))
-    return tuple(step for step, _ in shared)
+    return common_scope(item.node.scope for item in items if item.node)
 
 
 def _value_code(document: Document, value: Value, item: Item | None) -> str:
